@@ -1,0 +1,6 @@
+file(GLOB_RECURSE protos CONFIGURE_DEPENDS *.proto)
+add_library(walpost_proto STATIC ${protos})
+protobuf_generate(TARGET walpost_proto IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(walpost_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(walpost_proto PUBLIC protobuf::libprotobuf)
+target_compile_options(walpost_proto PRIVATE -w)

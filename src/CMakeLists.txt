@@ -1,0 +1,4 @@
+# One library a folder. Each uses only those above it.
+walpost_library(base PUBLIC absl::status absl::statusor absl::strings absl::str_format absl::time
+                absl::flat_hash_map absl::flat_hash_set absl::cleanup glog::glog Threads::Threads
+                PRIVATE simdjson::simdjson)

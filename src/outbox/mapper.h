@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "outbox/record.h"
+#include "outbox/row.h"
+
+namespace walpost {
+class Config;
+}
+
+namespace walpost::outbox {
+
+// Turns the rows of one table shape into records. Used by one thread at a time.
+class Binding {
+ public:
+  virtual ~Binding() = default;
+
+  // The record views the row and this binding, until the next call. The error is Undeliverable;
+  // the record then still has its id, and whatever else could be worked out. A binary cell is
+  // accepted for bytea alone.
+  virtual absl::Status Map(Row row, absl::Time commit_time, Record& record) = 0;
+
+  // Indexes of the columns that Map reads; the other cells may be left null.
+  virtual const std::vector<int>& used_columns() const = 0;
+};
+
+// The one place where a row becomes a record, whichever way the row was read.
+class Mapper {
+ public:
+  static absl::StatusOr<std::unique_ptr<Mapper>> Create(const Config& config);
+  virtual ~Mapper() = default;
+
+  // Whether the configuration names this table as an outbox, or has a pattern that matches it.
+  virtual bool IsOutbox(std::string_view schema, std::string_view table) const = 0;
+
+  // Finds the configured columns by name. A missing or unusable one is a ConfigError. The binding
+  // must not outlive this mapper.
+  virtual absl::StatusOr<std::unique_ptr<Binding>> Bind(const TableShape& shape) = 0;
+
+  // Whether logical messages can be events at all, and whether one with this prefix is.
+  virtual bool wants_messages() const = 0;
+  virtual bool IsOutboxMessage(std::string_view prefix) const = 0;
+  // As Binding::Map, for a message whose content is a JSON object of column values.
+  virtual absl::Status MapMessage(std::string_view prefix, std::string_view content,
+                                  absl::Time commit_time, Record& record) = 0;
+};
+
+}  // namespace walpost::outbox
