@@ -10,3 +10,4 @@ function(walpost_test folder)
 endfunction()
 
 walpost_test(base walpost_base)
+walpost_test(config walpost_config)

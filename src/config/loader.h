@@ -18,6 +18,8 @@ struct Sources {
   std::vector<std::string> debezium_files;  // In place of `file`.
   std::vector<std::string> environment;     // NAME=value, as in environ.
   std::vector<std::string> overrides;       // dotted.key=value, from flags.
+  // For a configuration that is only printed, perhaps far from the secrets that it refers to.
+  bool tolerate_unreadable_references = false;
 };
 
 // Reads every source once, and yields the Config as often as it is asked.
