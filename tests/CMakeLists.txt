@@ -11,3 +11,9 @@ endfunction()
 
 walpost_test(base walpost_base)
 walpost_test(config walpost_config)
+
+add_subdirectory(support)
+walpost_test(e2e walpost_test_support PkgConfig::libpq)
+if(TARGET walpost)
+  add_dependencies(e2e_test walpost)
+endif()

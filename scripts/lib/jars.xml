@@ -1,0 +1,60 @@
+<!-- The Java servers that the tests, the demo and the benchmark run. Each profile is one folder
+     of jars; servers.sh sets the versions. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>walpost</groupId>
+  <artifactId>servers</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+  <profiles>
+    <profile>
+      <id>kafka</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.kafka</groupId>
+          <artifactId>kafka_2.13</artifactId>
+          <version>${server.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.kafka</groupId>
+          <artifactId>kafka-tools</artifactId>
+          <version>${server.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.kafka</groupId>
+          <artifactId>connect-runtime</artifactId>
+          <version>${server.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.kafka</groupId>
+          <artifactId>connect-json</artifactId>
+          <version>${server.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.kafka</groupId>
+          <artifactId>connect-transforms</artifactId>
+          <version>${server.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.logging.log4j</groupId>
+          <artifactId>log4j-slf4j-impl</artifactId>
+          <version>2.25.5</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>debezium</id>
+      <properties>
+        <!-- A plug-in must use the worker's own copies of these. -->
+        <excludeGroupIds>org.apache.kafka,org.slf4j</excludeGroupIds>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>io.debezium</groupId>
+          <artifactId>debezium-connector-postgres</artifactId>
+          <version>${server.version}</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+</project>
