@@ -9,6 +9,7 @@ set(WALPOST_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or t
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Precompiled.cmake)
 include(cmake/Library.cmake)
 
 add_subdirectory(proto)

@@ -1,11 +1,15 @@
+walpost_precompiled(walpost_test_headers <gmock/gmock.h> <gtest/gtest.h>)
+target_link_libraries(walpost_test_headers PUBLIC GTest::gmock)
+# Test bodies are not worth the time that optimising them takes.
+target_compile_options(walpost_test_headers PUBLIC -O0)
+
 # Makes the test program <folder>_test from every source file under tests/<folder>.
 function(walpost_test folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_executable(${folder}_test ${sources})
   target_include_directories(${folder}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${folder}_test PRIVATE GTest::gtest_main ${ARGN})
-  # Test bodies are not worth the time that optimising them takes.
-  target_compile_options(${folder}_test PRIVATE -O0)
+  walpost_use_precompiled(${folder}_test walpost_test_headers)
   add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
