@@ -3,4 +3,4 @@ walpost_library(base PUBLIC absl::status absl::statusor absl::strings absl::str_
                 absl::flat_hash_map absl::flat_hash_set absl::cleanup glog::glog Threads::Threads
                 PRIVATE simdjson::simdjson)
 walpost_library(config PUBLIC walpost_base walpost_proto
-                PRIVATE PkgConfig::yaml nlohmann_json::nlohmann_json)
+                PRIVATE PkgConfig::yaml nlohmann_json::nlohmann_json OpenSSL::Crypto)

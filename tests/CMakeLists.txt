@@ -14,7 +14,7 @@ function(walpost_test folder)
 endfunction()
 
 walpost_test(base walpost_base)
-walpost_test(config walpost_config)
+walpost_test(config walpost_config walpost_test_support)
 
 add_subdirectory(support)
 walpost_test(e2e walpost_test_support PkgConfig::libpq)

@@ -19,7 +19,7 @@ struct Node {
   // kBare is a number or boolean to be written without quotes; no parser yields it.
   enum Kind : uint8_t { kNull, kText, kBare, kList, kMap };
 
-  // The member called `member`, or a null node.
+  // The last member called `member`, or a null node.
   const Node& operator[](std::string_view member) const;
 
   Kind kind = kNull;
@@ -37,8 +37,8 @@ std::string Place(const std::string& path, int line);
 
 // Each names `path` and the line in its errors, and never quotes a value.
 absl::StatusOr<std::vector<Node>> ParseYaml(const std::string& text, const std::string& path);
+// In these two a name may repeat, since Kafka Connect allows it and takes the last.
 absl::StatusOr<Node> ParseJson(const std::string& text, const std::string& path);
-// Java's format. Yields a map in which a name may repeat; Java takes the last.
 absl::StatusOr<Node> ParseProperties(const std::string& text, const std::string& path);
 
 std::string WriteYaml(const Node& root);

@@ -14,7 +14,7 @@ using Json = nlohmann::ordered_json;
 class Reader : public Json::json_sax_t {
  public:
   Reader(const std::string& text, const std::string& path)
-      : text_(text), path_(path), stream_(text), tree_(path) {}
+      : text_(text), path_(path), stream_(text), tree_(path, TreeBuilder::kKept) {}
 
   absl::StatusOr<Node> Read() {
     Json::sax_parse(stream_, this, Json::input_format_t::json, /*strict=*/true,

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "config/binder.h"
 #include "config/checks.h"
+#include "config/debezium/translate.h"
 #include "config/document.h"
 
 namespace walpost::config {
@@ -59,14 +59,11 @@ std::pair<std::string, std::string> SplitAssignment(const std::string& text) {
 class SourceLoader : public Loader {
  public:
   absl::Status Read(const Sources& sources) {
-    if (!sources.debezium_files.empty()) return ConfigError("Debezium's files cannot be read yet");
-    if (!sources.file.empty()) {
-      ASSIGN_OR_RETURN(file_, FromYaml(sources.file));
-    }
     lenient_ = sources.tolerate_unreadable_references;
     for (const std::string& variable : sources.environment) {
       environment_.insert(SplitAssignment(variable));
     }
+    RETURN_IF_ERROR(ReadFiles(sources));
     ReadVariables();
     for (const std::string& assignment : sources.overrides) {
       if (assignment.find('=') == std::string::npos) {
@@ -76,13 +73,31 @@ class SourceLoader : public Loader {
       auto [key, text] = SplitAssignment(assignment);
       overrides_.push_back({.key = key, .origin = "command line", .text = text});
     }
-    return Resolve().status();
+    return Resolve(warnings_).status();
   }
 
   absl::StatusOr<Config> Resolve() const override {
+    std::vector<std::string> already_reported;
+    return Resolve(already_reported);
+  }
+
+  const std::vector<std::string>& warnings() const override { return warnings_; }
+
+ private:
+  absl::StatusOr<Config> Resolve(std::vector<std::string>& warnings) const {
     Problems problems;
     Binder binder(problems);
     binder.AddFile(file_);
+    // Translated anew each time, since it reads secrets such as a whole sasl.jaas.config.
+    if (deployment_) {
+      debezium::Context context{.environment = &environment_, .lenient = lenient_};
+      for (const Setting& setting : overrides_) {
+        if (const auto path = FindKey(setting.key); path.ok()) context.overridden.insert(path->key);
+      }
+      const debezium::Translated translated = Translate(*deployment_, context, problems);
+      binder.AddLayer(translated.settings);
+      warnings.insert(warnings.end(), translated.warnings.begin(), translated.warnings.end());
+    }
     binder.AddLayer(overrides_);
     Config config = binder.Bind(environment_, lenient_);
     CheckValues(config, [&](const std::string& key, const absl::Status& status) {
@@ -92,9 +107,26 @@ class SourceLoader : public Loader {
     return config;
   }
 
-  const std::vector<std::string>& warnings() const override { return warnings_; }
+  absl::Status ReadFiles(const Sources& sources) {
+    if (!sources.file.empty() && !sources.debezium_files.empty()) {
+      return ConfigError("--config and --debezium cannot be used together")
+          .Hint(
+              "Add to Debezium's files with --set, or convert them with walpost debezium import.");
+    }
+    if (!sources.file.empty()) {
+      ASSIGN_OR_RETURN(file_, FromYaml(sources.file));
+    }
+    std::vector<debezium::File> files;
+    for (const std::string& path : sources.debezium_files) {
+      ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+      files.push_back({path, std::move(text)});
+    }
+    if (!files.empty()) {
+      ASSIGN_OR_RETURN(deployment_, ParseDeployment(files, environment_));
+    }
+    return absl::OkStatus();
+  }
 
- private:
   void ReadVariables() {
     for (const auto& [name, value] : environment_) {
       // Compose files and charts often pass an empty variable for one that is not set.
@@ -123,6 +155,7 @@ class SourceLoader : public Loader {
   }
 
   std::vector<Setting> file_;
+  std::optional<debezium::Deployment> deployment_;
   std::vector<Setting> overrides_;  // Variables, then flags.
   Environment environment_;
   bool lenient_ = false;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "base/text.h"
 #include "config/binder.h"
@@ -131,7 +132,10 @@ class Renderer {
     }
     if (OptionsOf(field).url()) {
       const std::string safe = omit ? RemovePasswords(text) : MaskPasswords(text);
-      if (omit && safe != text) omitted_.insert(key == "postgres.url" ? "postgres.password" : key);
+      if (omit && safe != text) {
+        const bool has_own_key = key == "postgres.url" && !absl::StrContains(text, "sslpassword");
+        omitted_.insert(has_own_key ? "postgres.password" : key);
+      }
       text = safe;
     }
     return {.kind = IsBare(field) && !referred ? Node::kBare : Node::kText, .text = text};

@@ -28,7 +28,8 @@ absl::Status TreeBuilder::Add(Node node) {
       return ConfigError("%s: a key must be text", Place(path_, node.line))
           .Hint("Put quotes around a value that starts with { or [.");
     }
-    if (const auto [first, added] = parent.lines.emplace(node.text, node.line); !added) {
+    const auto [first, added] = parent.lines.emplace(node.text, node.line);
+    if (!added && repeated_keys_ == kRefused) {
       return ConfigError("%s: key %s appears twice", Place(path_, node.line), QuotedKey(node.text))
           .Detail("It is also on line %d.", first->second);
     }

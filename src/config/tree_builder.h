@@ -13,7 +13,10 @@ namespace walpost::config {
 // values alternate.
 class TreeBuilder {
  public:
-  explicit TreeBuilder(std::string path) : path_(std::move(path)) {}
+  enum RepeatedKeys : uint8_t { kRefused, kKept };
+
+  TreeBuilder(std::string path, RepeatedKeys repeated_keys)
+      : path_(std::move(path)), repeated_keys_(repeated_keys) {}
 
   absl::Status Open(Node::Kind kind, int line);
   // The list or map that was opened last, to be passed to Add.
@@ -36,6 +39,7 @@ class TreeBuilder {
   absl::Status Count(size_t bytes, size_t depth, int line);
 
   std::string path_;
+  RepeatedKeys repeated_keys_;
   std::vector<Frame> open_;
   std::vector<Node> documents_;
   size_t nodes_ = 0;

@@ -44,7 +44,7 @@ void Merge(Node& map) {
 
 class Handler : public YAML::EventHandler {
  public:
-  explicit Handler(const std::string& path) : path_(path), tree_(path) {}
+  explicit Handler(const std::string& path) : path_(path), tree_(path, TreeBuilder::kRefused) {}
 
   std::vector<Node> TakeDocuments() { return tree_.TakeDocuments(); }
 
