@@ -21,3 +21,10 @@ walpost_test(e2e walpost_test_support PkgConfig::libpq)
 if(TARGET walpost)
   add_dependencies(e2e_test walpost)
 endif()
+
+# Not a test, since its figures depend on the machine. scripts/bench runs it.
+file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cc)
+add_executable(walpost_bench ${bench_sources})
+target_link_libraries(walpost_bench PRIVATE walpost_test_support absl::strings absl::str_format
+                      PkgConfig::libpq PkgConfig::rdkafka)
+target_compile_options(walpost_bench PRIVATE -O0)
