@@ -15,6 +15,7 @@ endfunction()
 
 walpost_test(base walpost_base)
 walpost_test(config walpost_config walpost_test_support)
+walpost_test(outbox walpost_outbox)
 
 add_subdirectory(support)
 walpost_test(e2e walpost_test_support PkgConfig::libpq)

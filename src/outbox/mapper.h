@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "base/lsn.h"
 #include "outbox/record.h"
 #include "outbox/row.h"
 
@@ -16,15 +17,29 @@ class Config;
 
 namespace walpost::outbox {
 
+// Where in the database's history an event lies.
+struct Origin {
+  absl::Time commit_time;
+  Lsn commit_lsn;        // None for a row that was read from the table.
+  uint64_t ordinal = 0;  // Its place in its transaction.
+};
+
 // Turns the rows of one table shape into records. Used by one thread at a time.
 class Binding {
  public:
   virtual ~Binding() = default;
 
   // The record views the row and this binding, until the next call. The error is Undeliverable;
-  // the record then still has its id, and whatever else could be worked out. A binary cell is
-  // accepted for bytea alone.
-  virtual absl::Status Map(Row row, absl::Time commit_time, Record& record) = 0;
+  // the record then still has its id, and whatever else could be worked out, but never plaintext
+  // that should have been encrypted. A binary cell is accepted for bytea alone.
+  virtual absl::Status Map(Row row, const Origin& origin, Record& record) = 0;
+  absl::Status Map(Row row, absl::Time commit_time, Record& record) {
+    return Map(row, Origin{commit_time}, record);
+  }
+
+  // Applies outbox.on_update and outbox.send_key_changes, so most updates come back filtered.
+  // `old_row` is empty if the server sent none.
+  virtual absl::Status MapUpdate(Row old_row, Row row, const Origin& origin, Record& record) = 0;
 
   // Indexes of the columns that Map reads; the other cells may be left null.
   virtual const std::vector<int>& used_columns() const = 0;
@@ -48,7 +63,11 @@ class Mapper {
   virtual bool IsOutboxMessage(std::string_view prefix) const = 0;
   // As Binding::Map, for a message whose content is a JSON object of column values.
   virtual absl::Status MapMessage(std::string_view prefix, std::string_view content,
-                                  absl::Time commit_time, Record& record) = 0;
+                                  const Origin& origin, Record& record) = 0;
+  absl::Status MapMessage(std::string_view prefix, std::string_view content, absl::Time commit_time,
+                          Record& record) {
+    return MapMessage(prefix, content, Origin{commit_time}, record);
+  }
 };
 
 }  // namespace walpost::outbox

@@ -23,6 +23,9 @@ struct Column {
   bool is_enum = false;            // The type, or an array's element type, is an enum.
   std::vector<std::string> enum_labels;
   uint32_t element_oid = 0;  // Set for an array.
+  bool in_primary_key = false;
+
+  bool is_json_value = false;  // A member of a logical message that is JSON, not a string of it.
 };
 
 // The columns of an outbox table, in the order in which its rows hold them.

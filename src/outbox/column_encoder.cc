@@ -1,0 +1,138 @@
+#include "outbox/column_encoder.h"
+
+#include <array>
+
+#include "base/status.h"
+#include "base/text.h"
+#include "outbox/json_text.h"
+#include "outbox/pg_text.h"
+
+namespace walpost::outbox {
+namespace {
+
+// Our key for a part's format, and Debezium's.
+std::string FormatKey(Part part) {
+  constexpr std::array kKeys = {"key.format (key.converter)", "value.format (value.converter)",
+                                "headers.format (header.converter)"};
+  return std::string("outbox.encoding.") + kKeys.at(static_cast<size_t>(part));
+}
+
+bool MayHoldJson(const Column& column) {
+  return oid::IsJson(column.type_oid) || oid::IsText(column.type_oid) ||
+         column.type_name == "citext";
+}
+
+}  // namespace
+
+const Encoder& EncoderOf(Part part, const OutboxConfig& config) {
+  if (part == Part::kHeader) return config.encoding().headers();
+  return part == Part::kKey ? config.encoding().key() : config.encoding().value();
+}
+
+absl::StatusOr<ColumnEncoder> ColumnEncoder::Create(const Column& column, Use use,
+                                                    const OutboxConfig& config) {
+  Encoder encoder = EncoderOf(use.part, config);
+  if (use.in_struct && !IsJsonFormat(encoder)) encoder.set_format(Encoder::JSON);
+  const bool is_text = encoder.format() == Encoder::TEXT;
+  const bool expands = use.is_payload && config.expand_json() && MayHoldJson(column);
+  if (expands && !IsJsonFormat(encoder)) {
+    return ConfigError("outbox.expand_json (table.expand.json.payload) needs a JSON format in %s",
+                       FormatKey(use.part))
+        .Detail("Debezium sends Java's text for a struct, such as Struct{a=1}, in this case.")
+        .Hint("Turn expansion off to send the payload as it is stored.");
+  }
+
+  ColumnEncoder result;
+  result.name_ = column.name;
+  result.format_ = encoder.format();
+  result.verbatim_ = is_text && column.type_oid != oid::kBytea;
+  if (result.verbatim_) return result;
+
+  ASSIGN_OR_RETURN(result.type_,
+                   ConnectType::Create(column, is_text ? Encoding() : config.encoding(), encoder));
+  const bool is_bytes = result.type_.is_bytes();
+  result.raw_bytes_ = is_bytes && (is_text || encoder.format() == Encoder::BYTES ||
+                                   encoder.bytea() == Encoder::RAW);
+  result.null_stays_null_ =
+      !IsJsonFormat(encoder) || (is_bytes && encoder.bytea() != Encoder::FORMATTED);
+  if (encoder.format() == Encoder::BYTES && !is_bytes) {
+    return ConfigError("%s sends bytes alone, but column %s has type %s", FormatKey(use.part),
+                       Quoted(column.name), Printable(column.type_name))
+        .Hint("Choose another format, or a bytea column with outbox.encoding.binary: bytes.");
+  }
+  if (encoder.format() == Encoder::STRING && !result.raw_bytes_ &&
+      !result.type_.has_string_form()) {
+    return ConfigError("%s cannot send column %s of type %s as a string", FormatKey(use.part),
+                       Quoted(column.name), Printable(column.type_name))
+        .Detail("Debezium's StringConverter sends a Java object's description, not its value.")
+        .Hint("Choose another format, or another binary, decimal or time mode.");
+  }
+  if (expands || (column.is_json_value && IsJsonFormat(encoder))) {
+    result.expansion_ = std::make_unique<JsonExpansion>(JsonExpansion::Options{
+        config.keep_nulls(), config.keep_empty_arrays(), column.type_oid == oid::kJsonb});
+    result.inferred_schema_ = std::make_unique<InferredSchema>();
+    Buffer name;
+    AppendJsonString(column.name, name);
+    result.struct_name_ = name.view().substr(1, name.size() - 2);
+  }
+  return result;
+}
+
+absl::Status ColumnEncoder::Load(const pgoutput::Cell& cell) {
+  expanded_ = false;
+  if (!type_.Convert(cell, datum_)) [[unlikely]] {
+    return Undeliverable("column %s holds a value that its format cannot express", Quoted(name_))
+        .Detail("Such values are NaN or an infinity in a precise decimal, and an array of arrays.");
+  }
+  if (expansion_ == nullptr || datum_.kind == Datum::Kind::kNull) return absl::OkStatus();
+  const JsonDocument::Outcome outcome = expansion_->Parse(datum_.text);
+  if (outcome == JsonDocument::Outcome::kTooDeep) {
+    return Undeliverable("column %s %s", Quoted(name_), JsonDocument::Explain(outcome));
+  }
+  expanded_ = outcome == JsonDocument::Outcome::kParsed;
+  return absl::OkStatus();
+}
+
+bool ColumnEncoder::AppendSchema(Buffer& out) {
+  if (expanded_) return inferred_schema_->Append(*expansion_, struct_name_, out);
+  if (expansion_ != nullptr && (datum_.kind == Datum::Kind::kNull || datum_.text.empty())) {
+    out.Append(R"({"type":"string","optional":true)");
+  } else {
+    out.Append(type_.schema());
+  }
+  return true;
+}
+
+void ColumnEncoder::AppendJson(Buffer& out) {
+  if (expanded_) {
+    expansion_->AppendJson(out);
+  } else {
+    type_.AppendJson(datum_, out);
+  }
+}
+
+absl::Status ColumnEncoder::Transcode(const pgoutput::Cell& cell, Bytes& bytes) {
+  bytes.reset();
+  RETURN_IF_ERROR(Load(cell));
+  if (datum_.kind == Datum::Kind::kNull && null_stays_null_) return absl::OkStatus();
+  if (raw_bytes_) {
+    bytes = datum_.text;
+  } else if (format_ == Encoder::JSON || format_ == Encoder::JSON_WITH_SCHEMA) {
+    out_.Clear();
+    AppendJsonRecord(*this, format_ == Encoder::JSON_WITH_SCHEMA, out_);
+    bytes = out_.view();
+  } else {
+    bytes = datum_.kind == Datum::Kind::kBytes ? type_.Base64(datum_.text) : datum_.text;
+  }
+  return absl::OkStatus();
+}
+
+std::string EncodeHeaderText(std::string_view text, const OutboxConfig& config) {
+  const Column column{.type_oid = oid::kText, .not_null = true};
+  absl::StatusOr<ColumnEncoder> encoder = ColumnEncoder::Create(column, {Part::kHeader}, config);
+  Bytes bytes = text;
+  if (encoder.ok()) encoder->Encode({pgoutput::Cell::Kind::kText, text}, bytes).IgnoreError();
+  return std::string(bytes.value_or(text));
+}
+
+}  // namespace walpost::outbox

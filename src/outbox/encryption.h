@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "outbox/json_path.h"
+#include "outbox/jwe.h"
+#include "outbox/record.h"
+
+namespace walpost::outbox {
+
+// An encrypted record has one such header for each thing that is encrypted. Its value is the
+// format's version and then a JSON path, or $ for the whole payload.
+inline constexpr std::string_view kEncryptedHeader = "walpost.encrypted";
+inline constexpr std::string_view kEncryptedVersion = "v1:";
+inline constexpr std::string_view kWholePayload = "$";
+
+// Encrypts records' values, whole or by field. Used by one thread at a time.
+class Encryptor {
+ public:
+  // With no fields, the whole value is encrypted. The error is a ConfigError.
+  static absl::StatusOr<Encryptor> Create(std::shared_ptr<KeyFile> keys,
+                                          const std::vector<std::string>& fields);
+
+  // A null value stays null. After an error, which is Undeliverable, the value is null.
+  absl::Status Encrypt(Record& record);
+  bool is_whole() const { return !editor_.has_value(); }
+
+ private:
+  explicit Encryptor(std::shared_ptr<KeyFile> keys) : jwe_(std::move(keys)) {}
+  absl::StatusOr<std::string_view> Seal(std::string_view value);
+
+  JweEncryptor jwe_;
+  std::optional<JsonPathEditor> editor_;
+  std::vector<std::string> header_values_;
+  Buffer out_;
+};
+
+}  // namespace walpost::outbox

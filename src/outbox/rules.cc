@@ -1,0 +1,74 @@
+#include "outbox/rules.h"
+
+#include <algorithm>
+
+#include "base/status.h"
+#include "outbox/connect_type.h"
+#include "outbox/encryption.h"
+#include "walpost/config.pb.h"
+
+namespace walpost::outbox {
+namespace {
+
+absl::Status CheckFields(const OutboxConfig& config) {
+  const auto lacks_column = [](const OutboxConfig::Field& field) { return field.column().empty(); };
+  if (std::ranges::any_of(config.header_fields(), lacks_column) ||
+      std::ranges::any_of(config.value_fields(), lacks_column)) {
+    return ConfigError("an entry of outbox.header_fields or outbox.value_fields has no column");
+  }
+  if (config.headers().contains("id")) {
+    return ConfigError("outbox.headers cannot set the header id, which is the event's identity")
+        .Hint("Set outbox.columns.id to send another column in it.");
+  }
+  if (!config.value_fields().empty() && !IsJsonFormat(config.encoding().value())) {
+    return ConfigError(
+               "outbox.value_fields (envelope in table.fields.additional.placement) needs a JSON "
+               "format in outbox.encoding.value.format (value.converter)")
+        .Detail("Debezium sends Java's text for a struct, such as Struct{a=1}, in this case.");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status OpenKeys(const Config& config, Rules& rules) {
+  const EncryptionConfig& encryption = config.encryption();
+  const OutboxConfig& outbox = config.outbox();
+  if (!encryption.fields().empty()) {
+    if (encryption.key_file().empty()) {
+      return ConfigError("encryption.fields is set, but encryption.key_file is not")
+          .Hint("Name a JWK set in encryption.key_file.");
+    }
+    // In these the paths would find nothing, and the fields would go out in the clear.
+    const Encoder::Format format = outbox.encoding().value().format();
+    if (format == Encoder::JSON_WITH_SCHEMA || !outbox.value_fields().empty() ||
+        (format == Encoder::JSON && !outbox.expand_json())) {
+      return ConfigError("encryption.fields needs the record's value to be the JSON payload itself")
+          .Detail("Here the payload is quoted, or wrapped in a schema or in value_fields.")
+          .Hint("Leave encryption.fields empty to encrypt the whole value.");
+    }
+  }
+  if (encryption.key_file().empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(rules.keys, KeyFile::Open(encryption.key_file()));
+  rules.encrypted_fields.assign(encryption.fields().begin(), encryption.fields().end());
+  return Encryptor::Create(rules.keys, rules.encrypted_fields).status();
+}
+
+}  // namespace
+
+absl::StatusOr<Rules> Rules::Create(const Config& config) {
+  Rules rules;
+  rules.config = config.outbox();
+  rules.checkpoint_topic = config.kafka().checkpoint_topic();
+  RETURN_IF_ERROR(CheckFields(rules.config));
+  ASSIGN_OR_RETURN(rules.selection, Selection::Create(rules.config));
+  ASSIGN_OR_RETURN(rules.router, Router::Create(rules.config));
+  ASSIGN_OR_RETURN(rules.transforms, Transforms::Create(rules.config));
+  RETURN_IF_ERROR(OpenKeys(config, rules));
+  return rules;
+}
+
+std::string Rules::SourceOf(std::string_view schema, std::string_view table) const {
+  const char* dot = config.source_name().empty() ? "" : ".";
+  return absl::StrFormat("%s%s%s.%s", config.source_name(), dot, schema, table);
+}
+
+}  // namespace walpost::outbox

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "outbox/key_file.h"
+#include "outbox/router.h"
+#include "outbox/selection.h"
+#include "outbox/transforms.h"
+#include "walpost/outbox_config.pb.h"
+
+namespace walpost {
+class Config;
+}
+
+namespace walpost::outbox {
+
+// The configuration, checked and compiled as far as it can be without a table.
+struct Rules {
+  // The error is a ConfigError.
+  static absl::StatusOr<Rules> Create(const Config& config);
+
+  // What Debezium calls a table.
+  std::string SourceOf(std::string_view schema, std::string_view table) const;
+
+  OutboxConfig config;
+  std::string checkpoint_topic;
+  Selection selection;
+  Router router;
+  Transforms transforms;
+  std::shared_ptr<KeyFile> keys;  // Null unless values are encrypted.
+  std::vector<std::string> encrypted_fields;
+};
+
+}  // namespace walpost::outbox
