@@ -4,5 +4,4 @@ walpost_library(base PUBLIC absl::status absl::statusor absl::strings absl::str_
                 PRIVATE simdjson::simdjson)
 walpost_library(config PUBLIC walpost_base walpost_proto
                 PRIVATE PkgConfig::yaml nlohmann_json::nlohmann_json OpenSSL::Crypto)
-                PRIVATE PkgConfig::yaml nlohmann_json::nlohmann_json)
 walpost_library(outbox PUBLIC walpost_base walpost_proto PRIVATE PkgConfig::pcre2 OpenSSL::Crypto)
