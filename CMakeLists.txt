@@ -17,7 +17,7 @@ add_subdirectory(src)
 
 if(WALPOST_TESTS)
   find_package(GTest)
-  if(GTest_FOUND)
+  if(TARGET GTest::gmock)
     enable_testing()
     add_subdirectory(tests)
   endif()

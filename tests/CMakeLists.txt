@@ -3,14 +3,28 @@ target_link_libraries(walpost_test_headers PUBLIC GTest::gmock)
 # Test bodies are not worth the time that optimising them takes.
 target_compile_options(walpost_test_headers PUBLIC -O0)
 
-# Makes the test program <folder>_test from every source file under tests/<folder>.
+# walpost_test(<folder> [SHARDS <count>] <library>...)
+# Makes the test program <folder>_test from every source file under tests/<folder>. With SHARDS,
+# CTest runs it that many times side by side, each time with a share of the tests.
 function(walpost_test folder)
+  cmake_parse_arguments(arg "" SHARDS "" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_executable(${folder}_test ${sources})
   target_include_directories(${folder}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-  target_link_libraries(${folder}_test PRIVATE GTest::gtest_main ${ARGN})
+  target_link_libraries(${folder}_test PRIVATE GTest::gtest_main ${arg_UNPARSED_ARGUMENTS})
   walpost_use_precompiled(${folder}_test walpost_test_headers)
-  add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set(run COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  if(NOT arg_SHARDS)
+    add_test(NAME ${folder} ${run})
+    return()
+  endif()
+  math(EXPR last "${arg_SHARDS} - 1")
+  foreach(shard RANGE ${last})
+    add_test(NAME ${folder}.${shard} ${run})
+    # The cost makes the long runs start first.
+    set_tests_properties(${folder}.${shard} PROPERTIES COST 1000
+      ENVIRONMENT "GTEST_TOTAL_SHARDS=${arg_SHARDS};GTEST_SHARD_INDEX=${shard}")
+  endforeach()
 endfunction()
 
 walpost_test(base walpost_base)
@@ -18,7 +32,7 @@ walpost_test(config walpost_config walpost_test_support)
 walpost_test(outbox walpost_outbox)
 
 add_subdirectory(support)
-walpost_test(e2e walpost_test_support PkgConfig::libpq)
+walpost_test(e2e SHARDS 4 walpost_test_support PkgConfig::libpq)
 if(TARGET walpost)
   add_dependencies(e2e_test walpost)
 endif()

@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2034
 # Sourced by every script: where things are, and how to speak and fail.
 set -euo pipefail
+shopt -s inherit_errexit
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
@@ -46,3 +47,10 @@ once() {
 
 # Prints the comment at the top of the running script.
 usage() { sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"; }
+
+help_if_asked() {
+  if [[ ${1:-} == -h || ${1:-} == --help ]]; then
+    usage
+    exit 0
+  fi
+}

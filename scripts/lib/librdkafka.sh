@@ -14,8 +14,8 @@ fetch_librdkafka_source() {
   # shellcheck source=/dev/null
   read -r distribution codename < <(. /etc/os-release && echo "$ID $VERSION_CODENAME")
   case $distribution in
-    debian) suite=trixie ;;
-    ubuntu) suite=resolute ;;
+    debian) suite="trixie main" ;;
+    ubuntu) suite="resolute main universe" ;;
     *) die "cannot fetch librdkafka's source on \"$distribution\"" \
       "Install librdkafka $librdkafka_wanted or later where pkg-config finds it." ;;
   esac
@@ -26,23 +26,24 @@ fetch_librdkafka_source() {
 
   mkdir -p apt/lists/partial apt/parts
   echo "deb-src [signed-by=/usr/share/keyrings/$distribution-archive-keyring.gpg] $mirror $suite" \
-    main universe >apt/sources.list
+    >apt/sources.list
   local apt=(apt-get -o Dir::Etc::SourceList="$PWD/apt/sources.list" -o Dir::Cache="$PWD/apt"
     -o Dir::Etc::SourceParts="$PWD/apt/parts" -o Dir::State::Lists="$PWD/apt/lists")
   quietly "${apt[@]}" update
   quietly "${apt[@]}" source librdkafka
 }
 
+# build_librdkafka [CONFIGURE_OPTION...] PREFIX
 build_librdkafka() {
-  local prefix=$1
-  say "Building librdkafka, since the system's is older than $librdkafka_wanted"
+  local prefix=${!#} options=("${@:1:$#-1}")
+  say "Building librdkafka in $prefix"
   mkdir -p "$prefix"/{source,include/librdkafka,lib/pkgconfig}
   cd "$prefix/source" || exit
   fetch_librdkafka_source
   cd librdkafka-*/ || exit
   quietly ./configure --disable-debug-symbols --enable-ssl --enable-gssapi --enable-curl \
     --enable-zlib --enable-zstd --enable-lz4-ext \
-    --CFLAGS="-fstack-protector-strong -fstack-clash-protection -D_FORTIFY_SOURCE=2"
+    --CFLAGS="-fstack-protector-strong -fstack-clash-protection -D_FORTIFY_SOURCE=2" "${options[@]}"
   quietly make -C src -j"$(nproc)" librdkafka.a
 
   cp src/librdkafka.a "$prefix/lib"

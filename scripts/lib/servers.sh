@@ -28,6 +28,16 @@ wait_until() {
   done
 }
 
+# conda_install PACKAGE FOLDER
+conda_install() {
+  command -v micromamba >/dev/null ||
+    die "cannot fetch $1 from conda-forge: micromamba is not installed" \
+      "Install micromamba, or name a server's bin folder in WALPOST_TEST_PG_BIN."
+  say "Fetching $1 from conda-forge"
+  quietly micromamba create --yes --root-prefix "$cache/conda" --prefix "$2" \
+    --override-channels --channel conda-forge "$1"
+}
+
 # --- PostgreSQL ---
 
 # PostgreSQL refuses to run as root.
@@ -40,18 +50,9 @@ distribution_postgres_bin() {
 
 postgres_major() { "$1/postgres" --version | grep -oE '[0-9]+' | head -n 1; }
 
-install_conda_postgres() {
-  command -v micromamba >/dev/null ||
-    die "cannot fetch PostgreSQL $1: micromamba is not installed" \
-      "Install micromamba, or set WALPOST_TEST_PG_BIN to the bin folder of PostgreSQL $1 or later."
-  say "Fetching PostgreSQL $1 from conda-forge"
-  quietly micromamba create --yes --root-prefix "$cache/conda" --prefix "$2" \
-    --override-channels --channel conda-forge "postgresql=$1"
-}
-
 # Prints the bin folder of conda-forge's build of a major version.
 conda_postgres_bin() {
-  once "$cache/postgresql-$1" install_conda_postgres "$1"
+  once "$cache/postgresql-$1" conda_install "postgresql=$1"
   echo "$cache/postgresql-$1/bin"
 }
 

@@ -52,7 +52,7 @@ bool SqlSession::Holds(const std::string& sql, const Args& parameters) {
   return Sql(sql, parameters) == SqlRows{{"t"}};
 }
 
-PostgresServer::PostgresServer(PostgresOptions options)
+PostgresServer::PostgresServer(const PostgresOptions& options)
     : bin_(OutputOf(ServerCommand({"postgres_bin", std::to_string(options.min_version)}),
                     kFetchPatience)),
       port_(FreePort()),

@@ -43,7 +43,7 @@ struct PostgresOptions {
 // A private server with wal_level=logical that trusts every loopback connection.
 class PostgresServer {
  public:
-  explicit PostgresServer(PostgresOptions options = {});
+  explicit PostgresServer(const PostgresOptions& options = {});
 
   // A running standby, from a base backup. With `slot`, it streams through a new physical slot.
   std::unique_ptr<PostgresServer> NewStandby(const Settings& settings = {},
