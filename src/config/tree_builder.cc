@@ -5,6 +5,8 @@
 
 namespace walpost::config {
 
+constexpr size_t kMostExpandedBytes = 16 * kLargestFile;
+
 absl::Status TreeBuilder::Open(Node::Kind kind, int line) {
   open_.push_back({.node = {.kind = kind, .line = line}});
   return Count(0, open_.size(), line);
@@ -52,11 +54,13 @@ absl::Status TreeBuilder::Charge(const Node& node, size_t depth, int line) {
 }
 
 absl::Status TreeBuilder::Count(size_t bytes, size_t depth, int line) {
+  // Flattening repeats the names above a value in its key.
+  for (const Frame& frame : open_) bytes += frame.name.text.size();
   bytes_ += bytes;
   if (depth > kDeepestNesting) {
     return ConfigError("%s: nested more than %d levels deep", Place(path_, line), kDeepestNesting);
   }
-  if (++nodes_ > kMostNodes || bytes_ > kLargestFile) {
+  if (++nodes_ > kMostNodes || bytes_ > kMostExpandedBytes) {
     return ConfigError("%s: too many values, counting each alias in full", Place(path_, line));
   }
   return absl::OkStatus();

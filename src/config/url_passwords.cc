@@ -37,8 +37,9 @@ std::string Outline(const std::string& url) {
 // Where the value starts, if "name=" stands at `at`.
 std::optional<size_t> ValueAfterName(const std::string& text, size_t at) {
   const size_t name_end = text.find_first_not_of(kWordLetters, at);
+  if (name_end == at) return std::nullopt;
   const size_t equals = text.find_first_not_of(kBlanks, name_end);
-  if (name_end == at || equals == kNone || text[equals] != '=') return std::nullopt;
+  if (equals == kNone || text[equals] != '=') return std::nullopt;
   return equals + 1;
 }
 

@@ -90,7 +90,7 @@ void TranslateTopicCreation(Translation& t) {
   }
   TranslateNewTopics(t, "kafka.create_topics", defaults);
   int index = 0;
-  for (const std::string& group : t.List(t.Connector("topic.creation.groups"))) {
+  for (const std::string& group : t.Aliases(t.Connector("topic.creation.groups"))) {
     if (group == "default") continue;
     const std::string key = absl::StrCat("kafka.topic_groups.", index++);
     Options options = Under(connector, absl::StrCat("topic.creation.", group, "."));

@@ -9,6 +9,7 @@ namespace walpost::config::debezium {
 namespace {
 
 constexpr size_t kNone = std::string::npos;
+constexpr size_t kLongestNote = 300;
 
 enum class Provider : uint8_t { kNoProvider, kEnv, kFile, kDirectory, kForeign };
 
@@ -51,10 +52,11 @@ std::string Rewrite(const std::string& inside, const Options& worker, Option& op
   }
   const std::string variable =
       VariableName(path.empty() ? key : path.substr(path.rfind('/') + 1) + "_" + key);
-  if (!option.provider_note.empty()) option.provider_note += "; ";
-  option.provider_note +=
-      absl::StrFormat("walpost cannot call config provider %s, and reads variable %s instead",
-                      Quoted(alias), variable);
+  if (std::string& note = option.provider_note; note.size() < kLongestNote) {
+    absl::StrAppendFormat(&note,
+                          "%swalpost cannot call config provider %s, and reads variable %s instead",
+                          note.empty() ? "" : "; ", Quoted(alias), variable.substr(0, kLongestNote));
+  }
   return "${env:" + variable + "}";
 }
 

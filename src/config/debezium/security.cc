@@ -124,8 +124,7 @@ Options ReadJaas(Translation& t, const Option* jaas) {
   }
   Options options;
   for (const auto& [name, value] : *parsed) {
-    options[name] = *jaas;
-    options[name].value = value;
+    options[name] = {jaas->name, jaas->place, value, HasReference(value) ? jaas->provider_note : ""};
   }
   return options;
 }

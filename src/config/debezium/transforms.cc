@@ -123,7 +123,7 @@ void TranslateDecoder(Translation& t, Plugin& decoder) {
 
 void TranslateTransforms(Translation& t) {
   const Option* list = t.Connector("transforms");
-  const std::vector<std::string> aliases = t.List(list);
+  const std::vector<std::string> aliases = t.Aliases(list);
   bool routed = false;
   int steps = 0;
   for (const std::string& alias : aliases) {

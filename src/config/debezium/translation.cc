@@ -48,7 +48,7 @@ std::string Translation::Choose(const Option* option, Choices choices) {
   return choices.begin()->second;
 }
 
-std::vector<std::string> Translation::List(const Option* option) {
+std::vector<std::string> Translation::List(const Option* option, size_t most) {
   std::vector<std::string> items;
   for (const absl::string_view piece : absl::StrSplit(Text(option), ',')) {
     if (!items.empty() && items.back().ends_with('\\')) {
@@ -60,7 +60,9 @@ std::vector<std::string> Translation::List(const Option* option) {
   }
   for (std::string& item : items) absl::StripAsciiWhitespace(&item);
   std::erase(items, "");
-  return items;
+  if (items.size() <= most) return items;
+  Refuse(*option, absl::StrFormat("It has more than %d items.", most));
+  return {};
 }
 
 void Translation::Pass(const std::string& key, const Option* option) {

@@ -36,7 +36,9 @@ class Translation {
   // walpost's word for the option's, in any letter case. The first choice is the default.
   std::string Choose(const Option* option, Choices choices);
   // Trimmed. A comma that follows a backslash belongs to its item.
-  std::vector<std::string> List(const Option* option);
+  std::vector<std::string> List(const Option* option, size_t most = 10'000);
+  // Names that each stand for a group of options.
+  std::vector<std::string> Aliases(const Option* option) { return List(option, 50); }
 
   // Sets a key to the option's value, leaving its references to be read later.
   void Pass(const std::string& key, const Option* option);
