@@ -4,6 +4,7 @@ project(walpost VERSION 0.1.0 LANGUAGES C CXX
 
 option(WALPOST_WERROR "Treat compiler warnings as errors" OFF)
 option(WALPOST_TESTS "Build the tests, if GoogleTest is installed" ${PROJECT_IS_TOP_LEVEL})
+option(WALPOST_FUZZ "Build the fuzzers in tests/fuzz; needs Clang" OFF)
 set(WALPOST_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 include(GNUInstallDirs)
@@ -15,6 +16,9 @@ include(cmake/Library.cmake)
 add_subdirectory(proto)
 add_subdirectory(src)
 
+if(WALPOST_FUZZ)
+  add_subdirectory(tests/fuzz)
+endif()
 if(WALPOST_TESTS)
   find_package(GTest)
   if(TARGET GTest::gmock)

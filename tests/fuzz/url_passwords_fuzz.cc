@@ -1,0 +1,16 @@
+#include <glog/logging.h>
+
+#include "config/url_passwords.h"
+#include "fuzz.h"
+
+WALPOST_FUZZ(text) {
+  using namespace walpost::config;
+  PasswordsIn(text);
+  MaskPasswords(text);
+  CHECK(RemovePasswords(text).size() <= text.size());
+  // Whatever a password holds, its start stays hidden.
+  for (const char* before : {"postgres://u:", "postgres://h?password=", "host=h password="}) {
+    const std::string url = before + std::string("hunter2") + text + "@h/d";
+    if (text.find("hunter2") == text.npos) CHECK(MaskPasswords(url).find("hunter2") == url.npos);
+  }
+}
