@@ -4,6 +4,7 @@
 #include "config/document.h"
 #include "config/files.h"
 #include "config/render.h"
+#include "support/debezium_case.h"
 #include "support/process.h"
 
 namespace walpost::config {
@@ -331,6 +332,18 @@ TEST_F(DebeziumTest, TakesStrimzisSecretsFromVariables) {
                                                 {"sasl.username", "app"},
                                                 {"sasl.password", "a\"b"},
                                                 {"ssl.ca.pem", "pem"}}));
+}
+
+TEST_F(DebeziumTest, ImportedYamlResolvesToTheSameConfigurationInEveryRecordedCase) {
+  ASSERT_FALSE(test::DebeziumCaseNames().empty());
+  for (const std::string& name : test::DebeziumCaseNames()) {
+    SCOPED_TRACE(name);
+    const Node recorded = test::ReadDebeziumCase(name);
+    const Sources sources{.debezium_files = {Write("c.json", WriteJson(recorded["connector"])),
+                                             Write("w.properties", test::WorkerOf(recorded))}};
+    EXPECT_EQ(Valid({.file = Write("walpost.yaml", Import(sources))}).DebugString(),
+              Valid(sources).DebugString());
+  }
 }
 
 TEST(PropertiesTest, FollowsJavasRules) {

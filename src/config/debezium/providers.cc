@@ -53,9 +53,9 @@ std::string Rewrite(const std::string& inside, const Options& worker, Option& op
   const std::string variable =
       VariableName(path.empty() ? key : path.substr(path.rfind('/') + 1) + "_" + key);
   if (std::string& note = option.provider_note; note.size() < kLongestNote) {
-    absl::StrAppendFormat(&note,
-                          "%swalpost cannot call config provider %s, and reads variable %s instead",
-                          note.empty() ? "" : "; ", Quoted(alias), variable.substr(0, kLongestNote));
+    absl::StrAppendFormat(
+        &note, "%swalpost cannot call config provider %s, and reads variable %s instead",
+        note.empty() ? "" : "; ", Quoted(alias), variable.substr(0, kLongestNote));
   }
   return "${env:" + variable + "}";
 }

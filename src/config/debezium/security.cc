@@ -124,7 +124,8 @@ Options ReadJaas(Translation& t, const Option* jaas) {
   }
   Options options;
   for (const auto& [name, value] : *parsed) {
-    options[name] = {jaas->name, jaas->place, value, HasReference(value) ? jaas->provider_note : ""};
+    options[name] = {jaas->name, jaas->place, value,
+                     HasReference(value) ? jaas->provider_note : ""};
   }
   return options;
 }
