@@ -105,6 +105,13 @@ void CheckValues(const Config& config,
   require(IsTopicName(topic), "kafka.checkpoint_topic", topic,
           "A topic's name is 1 to 249 letters, digits, dots, underscores and dashes.");
 
+  for (const std::string& broker : config.kafka().brokers()) {
+    // What is not an address may be a login, so it is not quoted.
+    if (!broker.empty() && broker.find_first_of("\"'@;=") == std::string::npos) continue;
+    report("kafka.brokers",
+           ConfigError("kafka.brokers holds something other than host:port")
+               .Hint("Separate brokers with commas, without quotes or a user name."));
+  }
   if (!postgres.password().empty() && !postgres.password_command().empty()) {
     report("postgres.password_command",
            ConfigError("postgres.password_command cannot be set beside postgres.password"));

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <system_error>
 
+#include "absl/strings/str_replace.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -37,6 +38,10 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   return text;
+}
+
+std::string WithUnixLines(const std::string& text) {
+  return absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 
 std::string Place(const std::string& path, int line) {

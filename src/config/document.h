@@ -32,6 +32,8 @@ struct Node {
 // A file's text, without a byte-order mark.
 absl::StatusOr<std::string> ReadFile(const std::string& path);
 
+std::string WithUnixLines(const std::string& text);
+
 // "path:line", safe to print.
 std::string Place(const std::string& path, int line);
 

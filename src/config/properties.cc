@@ -3,7 +3,6 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -70,8 +69,7 @@ bool Continues(std::string_view line) {
 }  // namespace
 
 absl::StatusOr<Node> ParseProperties(const std::string& text, const std::string& path) {
-  const std::vector<std::string> lines =
-      absl::StrSplit(absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}}), '\n');
+  const std::vector<std::string> lines = absl::StrSplit(WithUnixLines(text), '\n');
   Node map{.kind = Node::kMap, .line = 1};
   for (size_t next = 0; next < lines.size();) {
     const int number = static_cast<int>(next) + 1;

@@ -131,7 +131,8 @@ void Emit(const Node& node, YAML::Emitter& out) {
 }  // namespace
 
 absl::StatusOr<std::vector<Node>> ParseYaml(const std::string& text, const std::string& path) {
-  std::istringstream stream(text);
+  // YAML counts a lone carriage return as a line break, but yaml-cpp does not.
+  std::istringstream stream(WithUnixLines(text));
   Handler handler(path);
   try {
     YAML::Parser parser(stream);
@@ -143,7 +144,9 @@ absl::StatusOr<std::vector<Node>> ParseYaml(const std::string& text, const std::
     // What follows a colon is a piece of the file.
     return ConfigError("%s: invalid YAML: %s", Place(path, error.mark.line + 1),
                        Printable(error.msg.substr(0, error.msg.find(':'))))
-        .Hint("Indent with spaces, and put quotes around a value that holds any of : { [ # * &.");
+        .Hint(
+            "Use plain spaces, not tabs or no-break spaces, and put quotes around a value that "
+            "holds any of : { [ # * &.");
   }
   std::vector<Node> documents = handler.TakeDocuments();
   std::erase_if(documents, [](const Node& document) { return document.kind == Node::kNull; });

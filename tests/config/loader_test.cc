@@ -72,6 +72,7 @@ TEST_F(LoaderTest, ReadsFilesAsPeopleSaveThem) {
            "\xEF\xBB\xBFpostgres:\r\n  slot: a\r\n\r\ndelivery:\r\n  buffer: 1 MB\r\n",
            "---\nPostgres:\n  SLOT: 'a'\n---\ndelivery.buffer: \"1048576\"\n---\n",
            R"({"postgres": {"slot": "a"}, "delivery": {"buffer": 1048576}})",
+           "postgres:\r  slot: a\rdelivery:\r  buffer: 1MiB\r",
            "postgres: {<<: {slot: b}, slot: a}\ndelivery: {<<: [{buffer: 1Mi}]}",
        }) {
     EXPECT_EQ(ToYaml(Valid(Yaml(text))), clean) << text;
@@ -134,6 +135,7 @@ TEST_F(LoaderTest, NamesTheCauseAndNeverTheSecret) {
       {"delivery: {guarantee: twice}", "at_least_once or exactly_once"},
       {"delivery: {guarantee: exactly_once, on_undeliverable: quarantine}", "cannot be quarantine"},
       {"postgres: {slot: My-Slot}", ":1: postgres.slot cannot be \"My-Slot\""},
+      {"kafka: {brokers: 'u:hunter2@a:1'}", "other than host:port"},
       {"kafka: {checkpoint_topic: a b}", "kafka.checkpoint_topic cannot be"},
       {"name: ${env:NOPE}", "environment variable \"NOPE\" is not set"},
       {"name: ${env:NOPE:-hunter2}", "is not set"},

@@ -32,7 +32,7 @@ absl::StatusOr<std::vector<Node>> Parse(const File& file) {
                    absl::StrContains("\n" + file.text, "\napiVersion:"))) {
     return ParseYaml(file.text, file.path);
   }
-  ASSIGN_OR_RETURN(Node root, is_json || path.ends_with(".json")
+  ASSIGN_OR_RETURN(Node root, is_json || (path.ends_with(".json") && !file.text.empty())
                                   ? ParseJson(file.text, file.path)
                                   : ParseProperties(file.text, file.path));
   return std::vector<Node>{std::move(root)};

@@ -19,7 +19,8 @@ bool CheckKind(Translation& t) {
     t.RefuseValue(*type, "walpost replaces only Debezium's PostgresConnector.");
     return false;
   }
-  if (const Option* sink = t.Worker("debezium.sink.type"); t.Text(sink, "kafka") != "kafka") {
+  if (const Option* sink = t.Worker("debezium.sink.type");
+      !absl::EqualsIgnoreCase(t.Text(sink, "kafka"), "kafka")) {
     t.RefuseValue(*sink, "walpost sends events only to Kafka.");
   }
   return true;

@@ -86,8 +86,12 @@ void Translation::Refuse(const Option& option, const std::string& why, const std
 
 void Translation::RefuseValue(const Option& option, const std::string& why,
                               const std::string& hint) {
-  problems_->Add(option.place,
-                 Refusal(QuotedKey(option.name) + " = " + Quoted(option.value), why, hint));
+  const bool quoted = option.value.starts_with('"') || option.value.starts_with('\'');
+  problems_->Add(
+      option.place,
+      Refusal(
+          QuotedKey(option.name) + " = " + Quoted(option.value), why,
+          quoted ? "Remove the quotes: a properties file takes them as part of the value." : hint));
 }
 
 void Translation::Warn(const Option* option, const std::string& text) {
