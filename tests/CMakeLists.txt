@@ -43,3 +43,7 @@ add_executable(walpost_bench ${bench_sources})
 target_link_libraries(walpost_bench PRIVATE walpost_test_support absl::strings absl::str_format
                       PkgConfig::libpq PkgConfig::rdkafka)
 target_compile_options(walpost_bench PRIVATE -O0)
+
+add_executable(mapping_bench EXCLUDE_FROM_ALL mapping_bench/main.cc outbox/fixture.cc)
+target_include_directories(mapping_bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(mapping_bench PRIVATE walpost_outbox)

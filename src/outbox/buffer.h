@@ -16,7 +16,7 @@ class Buffer {
   // Lets go of the memory that one huge event took, once a small one has followed it.
   void Clear() {
     if (storage_.size() > kKeptBytes && size_ < kKeptBytes / 2) [[unlikely]] {
-      std::string().swap(storage_);
+      Release();
     }
     size_ = 0;
   }
@@ -24,7 +24,7 @@ class Buffer {
   // Room for `count` more bytes; Advance says how many were written.
   char* Reserve(size_t count) {
     if (storage_.size() - size_ < count) [[unlikely]] {
-      storage_.resize(size_ + count + (size_ / 2) + 64);
+      Grow(count);
     }
     return storage_.data() + size_;
   }
@@ -52,6 +52,9 @@ class Buffer {
 
  private:
   static constexpr size_t kKeptBytes = size_t{1} << 20;
+
+  void Grow(size_t count);
+  void Release();
 
   std::string storage_;
   size_t size_ = 0;

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -45,7 +46,7 @@ absl::StatusOr<JsonPathEditor> JsonPathEditor::Create(std::span<const std::strin
     if (text == "$" || text.starts_with("$.") || text.starts_with("$[")) {
       text.erase(0, 1);
     } else if (!text.starts_with('.') && !text.starts_with('[')) {
-      text.insert(0, ".");
+      text = absl::StrCat(".", text);
     }
     Path& path = editor.paths_.emplace_back();
     std::string_view rest = text;
