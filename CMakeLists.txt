@@ -11,6 +11,7 @@ include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Precompiled.cmake)
+include(cmake/Hardening.cmake)
 include(cmake/Library.cmake)
 
 add_subdirectory(proto)
