@@ -1,7 +1,9 @@
 #include "outbox/column_encoder.h"
 
 #include <array>
+#include <utility>
 
+#include "absl/strings/numbers.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "outbox/json_text.h"
@@ -20,6 +22,16 @@ std::string FormatKey(Part part) {
 bool MayHoldJson(const Column& column) {
   return oid::IsJson(column.type_oid) || oid::IsText(column.type_oid) ||
          column.type_name == "citext";
+}
+
+// Null unless the text is a boolean or an integer in its usual spelling.
+const char* LiteralType(std::string_view text) {
+  if (text == "true" || text == "false") return "boolean";
+  int64_t number = 0;
+  if (!absl::SimpleAtoi(ToAbsl(text), &number) || std::to_string(number) != text) return nullptr;
+  if (std::in_range<int8_t>(number)) return "int8";
+  if (std::in_range<int16_t>(number)) return "int16";
+  return std::in_range<int32_t>(number) ? "int32" : "int64";
 }
 
 }  // namespace
@@ -67,7 +79,7 @@ absl::StatusOr<ColumnEncoder> ColumnEncoder::Create(const Column& column, Use us
         .Detail("Debezium's StringConverter sends a Java object's description, not its value.")
         .Hint("Choose another format, or another binary, decimal or time mode.");
   }
-  if (expands || (column.is_json_value && IsJsonFormat(encoder))) {
+  if (expands || column.is_json_value) {
     result.expansion_ = std::make_unique<JsonExpansion>(JsonExpansion::Options{
         config.keep_nulls(), config.keep_empty_arrays(), column.type_oid == oid::kJsonb});
     result.inferred_schema_ = std::make_unique<InferredSchema>();
@@ -95,11 +107,7 @@ absl::Status ColumnEncoder::Load(const pgoutput::Cell& cell) {
 
 bool ColumnEncoder::AppendSchema(Buffer& out) {
   if (expanded_) return inferred_schema_->Append(*expansion_, struct_name_, out);
-  if (expansion_ != nullptr && (datum_.kind == Datum::Kind::kNull || datum_.text.empty())) {
-    out.Append(R"({"type":"string","optional":true)");
-  } else {
-    out.Append(type_.schema());
-  }
+  out.Append(type_.schema());
   return true;
 }
 
@@ -117,7 +125,7 @@ absl::Status ColumnEncoder::Transcode(const pgoutput::Cell& cell, Bytes& bytes) 
   if (datum_.kind == Datum::Kind::kNull && null_stays_null_) return absl::OkStatus();
   if (raw_bytes_) {
     bytes = datum_.text;
-  } else if (format_ == Encoder::JSON || format_ == Encoder::JSON_WITH_SCHEMA) {
+  } else if (expanded_ || format_ == Encoder::JSON || format_ == Encoder::JSON_WITH_SCHEMA) {
     out_.Clear();
     AppendJsonRecord(*this, format_ == Encoder::JSON_WITH_SCHEMA, out_);
     bytes = out_.view();
@@ -133,6 +141,13 @@ std::string EncodeHeaderText(std::string_view text, const OutboxConfig& config) 
   Bytes bytes = text;
   if (encoder.ok()) encoder->Encode({pgoutput::Cell::Kind::kText, text}, bytes).IgnoreError();
   return std::string(bytes.value_or(text));
+}
+
+std::string EncodeHeaderLiteral(std::string_view text, const OutboxConfig& config) {
+  const char* type = LiteralType(text);
+  if (type == nullptr) return EncodeHeaderText(text, config);
+  if (config.encoding().headers().format() != Encoder::JSON_WITH_SCHEMA) return std::string(text);
+  return absl::StrFormat(R"({"schema":{"type":"%s","optional":false},"payload":%s})", type, text);
 }
 
 }  // namespace walpost::outbox

@@ -82,5 +82,7 @@ void AppendJsonRecord(Steps& steps, bool with_schema, Buffer& out) {
 
 // A text of the configuration's own, as the value of a header.
 std::string EncodeHeaderText(std::string_view text, const OutboxConfig& config);
+// The same, but JSON formats write an integer or a boolean as one, as Connect's InsertHeader does.
+std::string EncodeHeaderLiteral(std::string_view text, const OutboxConfig& config);
 
 }  // namespace walpost::outbox

@@ -31,7 +31,7 @@ std::optional<int> ColumnFinder::Find(std::string_view name, bool any_case) cons
 
 absl::StatusOr<int> ColumnFinder::Require(std::string_view name, std::string_view key) {
   if (const std::optional<int> index = Find(name, true)) return Use(*index);
-  if (subject_ == Subject::kMessage) {
+  if (is_message()) {
     return ConfigError("%s has no member %s, which outbox.%s names", Describe(), Quoted(name), key);
   }
   std::vector<std::string> names;
@@ -47,7 +47,7 @@ absl::StatusOr<std::optional<int>> ColumnFinder::Optional(std::string_view name,
                                                           std::string_view key,
                                                           bool may_be_missing) {
   const bool missing =
-      may_be_missing ? !Find(name, false) : subject_ == Subject::kMessage && !Find(name, true);
+      may_be_missing ? !Find(name, false) : is_message() && !Find(name, true);
   if (name.empty() || missing) return std::nullopt;
   return Require(name, key);
 }
@@ -69,7 +69,7 @@ int ColumnFinder::Use(int index) {
 }
 
 std::string ColumnFinder::Describe() const {
-  if (subject_ == Subject::kMessage) return "the logical message";
+  if (is_message()) return "the logical message";
   return "table " + Quoted(shape_.schema + "." + shape_.name);
 }
 

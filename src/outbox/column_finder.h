@@ -35,6 +35,7 @@ class ColumnFinder {
   int Use(int index);
   const std::vector<int>& used() const { return used_; }
 
+  bool is_message() const { return subject_ == Subject::kMessage; }
   const TableShape& shape() const { return shape_; }
   const Column& column(int index) const { return shape_.columns[index]; }
   // Whether the column's type passes the test. A message's null member has every type.

@@ -8,7 +8,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -66,7 +65,15 @@ std::optional<std::string> DefaultText(const Column& column) {
   if (kComputed.Matches(expression)) return std::string(*placeholder);
   const size_t quote = expression.find('\'');
   if (quote == std::string::npos) return expression;
-  return expression.substr(quote + 1, expression.find('\'', quote + 1) - quote - 1);
+  std::string text;
+  for (size_t at = quote + 1; at < expression.size(); ++at) {
+    if (expression[at] == '\'') {
+      ++at;
+      if (expression[at] != '\'') break;  // A quote inside the text is doubled.
+    }
+    text += expression[at];
+  }
+  return text;
 }
 
 std::string JsonString(std::string_view text) {
@@ -107,11 +114,8 @@ bool ConnectType::Choose(const Column& column, const Encoding& encoding, const E
   if (column.element_oid != 0) return ChooseArray(column, encoding, encoder);
   if (column.is_enum) {
     Set(kString, "string", "io.debezium.data.Enum");
-    const auto escape = [](std::string* out, const std::string& label) {
-      *out += absl::StrReplaceAll(label, {{",", "\\,"}});
-    };
     absl::StrAppend(&schema_, R"(,"parameters":{"allowed":)",
-                    JsonString(absl::StrJoin(column.enum_labels, ",", escape)), "}");
+                    JsonString(absl::StrJoin(column.enum_labels, ",")), "}");
   } else if (std::ranges::count(kPlainStrings, type) > 0 || column.type_name == "citext") {
     Set(kString, "string");
   } else if (oid::IsJson(type)) {
@@ -214,9 +218,12 @@ void ConnectType::ChooseTime(const Column& column, Encoding::Times mode) {
 
 bool ConnectType::ChooseArray(const Column& column, const Encoding& encoding,
                               const Encoder& encoder) {
-  const Column item{.type_oid = column.is_enum ? oid::kText : column.element_oid,
+  const Column item{.type_oid = column.element_oid,
                     .type_modifier = column.type_modifier,
-                    .type_name = std::string(absl::StripPrefix(column.type_name, "_"))};
+                    .type_name = std::string(absl::StripPrefix(column.type_name, "_")),
+                    .not_null = column.is_enum,
+                    .is_enum = column.is_enum,
+                    .enum_labels = column.enum_labels};
   absl::StatusOr<ConnectType> element = Create(item, encoding, encoder);
   if (!element.ok()) return false;
   element_ = std::make_unique<ConnectType>(*std::move(element));
@@ -226,7 +233,7 @@ bool ConnectType::ChooseArray(const Column& column, const Encoding& encoding,
 
 void ConnectType::AddDefault(const Column& column) {
   const std::optional<std::string> text = DefaultText(column);
-  if (!text) return;
+  if (!text || conversion_ == Conversion::kVariableDecimal) return;
   // Integers pass through unread, so an expression such as (1 + 2) must be caught here.
   if (conversion_ == Conversion::kInteger &&
       text->find_first_not_of("-0123456789") != std::string::npos) {

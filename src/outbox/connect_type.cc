@@ -166,7 +166,7 @@ Kind ConnectType::ConvertDecimal(std::string_view text) {
   BigDecimal decimal;
   if (!BigDecimal::Parse(text, scratch_, decimal)) return Kind::kNull;
   if (conversion_ == Conversion::kVariableDecimal) {
-    decimal.StripTrailingZeros(std::numeric_limits<int>::min());
+    decimal.StripTrailingZeros(0);
     decimal.AppendUnscaledBytes(text_);
     const std::string_view unscaled = Base64(text_.view());
     text_.Clear();

@@ -39,8 +39,8 @@ class RowBinding final : public Binding {
   const std::vector<int>& used_columns() const override { return used_; }
 
  private:
-  absl::Status BindSource(Subject subject, const ColumnFinder& columns);
-  absl::Status BindPlacement(Subject subject, ColumnFinder& columns);
+  absl::Status BindSource(const ColumnFinder& columns);
+  absl::Status BindPlacement(ColumnFinder& columns);
   absl::Status BindWrapping(ColumnFinder& columns);
   absl::Status BindPrimaryKey(ColumnFinder& columns);
 
@@ -89,7 +89,7 @@ absl::Status RowBinding::Bind(Subject subject) {
       shape_, subject,
       subject == Subject::kTable ? rules_.selection.HiddenColumns(shape_) : std::vector<bool>());
   description_ = columns.Describe();
-  RETURN_IF_ERROR(BindSource(subject, columns));
+  RETURN_IF_ERROR(BindSource(columns));
   if (dropped_) return absl::OkStatus();
 
   const OutboxConfig::Columns& names = config_.columns();
@@ -103,15 +103,15 @@ absl::Status RowBinding::Bind(Subject subject) {
     key_ = key;
   }
   ASSIGN_OR_RETURN(header_encoder_, HeaderEncoder::Bind(config_, id_, columns));
-  RETURN_IF_ERROR(BindPlacement(subject, columns));
+  RETURN_IF_ERROR(BindPlacement(columns));
   RETURN_IF_ERROR(BindWrapping(columns));
   RETURN_IF_ERROR(BindPrimaryKey(columns));
   used_ = columns.used();
   return absl::OkStatus();
 }
 
-absl::Status RowBinding::BindSource(Subject subject, const ColumnFinder& columns) {
-  const bool is_message = subject == Subject::kMessage;
+absl::Status RowBinding::BindSource(const ColumnFinder& columns) {
+  const bool is_message = columns.is_message();
   source_ =
       is_message ? config_.source_name() + ".message" : rules_.SourceOf(shape_.schema, shape_.name);
   Record start{.topic = source_};
@@ -127,11 +127,11 @@ absl::Status RowBinding::BindSource(Subject subject, const ColumnFinder& columns
   return absl::OkStatus();
 }
 
-absl::Status RowBinding::BindPlacement(Subject subject, ColumnFinder& columns) {
+absl::Status RowBinding::BindPlacement(ColumnFinder& columns) {
   const OutboxConfig::Columns& names = config_.columns();
   ASSIGN_OR_RETURN(timestamp_, columns.Optional(names.timestamp(), "columns.timestamp"));
   if (timestamp_ &&
-      !columns.Holds(*timestamp_, subject == Subject::kTable ? oid::IsTimestamp : oid::IsText)) {
+      !columns.Holds(*timestamp_, columns.is_message() ? oid::IsText : oid::IsTimestamp)) {
     return columns.WrongType(*timestamp_, "columns.timestamp (table.field.event.timestamp)",
                              "a timestamp");
   }

@@ -23,22 +23,6 @@ std::string NewRunId() {
                          random());
 }
 
-std::vector<Transform> ContextSteps(const OutboxConfig& config) {
-  std::vector<Transform> steps;
-  if (!config.context_headers()) return steps;
-  const auto add = [&](std::string_view name, const std::string& value) {
-    Transform& step = steps.emplace_back();
-    step.set_action(Transform::ADD_HEADER);
-    step.set_header(std::string("__debezium.context.").append(name));
-    step.set_value(value);
-  };
-  add("connectorLogicalName", config.source_name());
-  add("taskId", "0");
-  add("connectorName", "postgresql");
-  add("runId", NewRunId());
-  return steps;
-}
-
 const char* MissingKey(const Transform& spec) {
   if (spec.action() == Transform::UNSET) return "action";
   if (spec.action() == Transform::RENAME_TOPIC && spec.regex().empty()) return "regex";
@@ -62,26 +46,32 @@ absl::StatusOr<Transforms::Step> Transforms::Compile(const Transform& spec,
   if (spec.action() == Transform::RENAME_TOPIC) {
     ASSIGN_OR_RETURN(step.rewrite, Rewrite::Compile(spec.regex(), spec.replacement()));
   }
-  if (spec.action() == Transform::ADD_HEADER) {
-    step.header_value = EncodeHeaderText(spec.value(), config);
-  }
+  step.header_value = EncodeHeaderLiteral(spec.value(), config);
   return step;
 }
 
 absl::StatusOr<Transforms> Transforms::Create(const OutboxConfig& config) {
   Transforms transforms;
-  std::vector<Transform> specs = ContextSteps(config);
-  transforms.context_steps_ = specs.size();
-  if (std::ranges::count(config.transforms(), Transform::ROUTE, &Transform::action) == 0) {
-    specs.emplace_back().set_action(Transform::ROUTE);
+  const auto add_context = [&](std::string_view name, std::string_view value) {
+    Step& step = transforms.steps_.emplace_back();
+    step.spec.set_action(Transform::ADD_HEADER);
+    step.spec.set_header(std::string("__debezium.context.").append(name));
+    step.header_value = EncodeHeaderText(value, config);
+  };
+  if (config.context_headers()) {
+    add_context("connectorLogicalName", config.source_name());
+    add_context("taskId", "0");
+    add_context("connectorName", "postgresql");
+    add_context("runId", NewRunId());
   }
-  const size_t implied = specs.size();
-  specs.insert(specs.end(), config.transforms().begin(), config.transforms().end());
-  for (size_t i = 0; i < specs.size(); ++i) {
-    absl::StatusOr<Step> step = Compile(specs[i], config);
+  transforms.context_steps_ = transforms.steps_.size();
+  if (std::ranges::count(config.transforms(), Transform::ROUTE, &Transform::action) == 0) {
+    transforms.steps_.emplace_back().spec.set_action(Transform::ROUTE);
+  }
+  for (int i = 0; i < config.transforms_size(); ++i) {
+    absl::StatusOr<Step> step = Compile(config.transforms(i), config);
     if (!step.ok()) {
-      return WithContext(step.status(),
-                         absl::StrCat("step ", i + 1 - implied, " of outbox.transforms"));
+      return WithContext(step.status(), absl::StrCat("step ", i + 1, " of outbox.transforms"));
     }
     transforms.steps_.push_back(*std::move(step));
   }

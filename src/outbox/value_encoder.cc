@@ -32,7 +32,10 @@ absl::StatusOr<ValueEncoder> ValueEncoder::Bind(const OutboxConfig& config, std:
   encoder.tombstone_on_empty_ = config.tombstone_on_empty();
   encoder.can_be_blank_ = payload.type_oid != oid::kBytea;
   encoder.content_type_ = ContentType(payload, config);
-  encoder.source_ = source;
+  if (!columns.is_message()) {
+    encoder.name_prefix_ = absl::StrCat(ToAbsl(source), ".");
+    encoder.name_suffix_ = ".Value";
+  }
   if (config.value_fields().empty()) {
     ASSIGN_OR_RETURN(encoder.payload_, ColumnEncoder::Create(payload, kPayload, config));
   } else {
@@ -75,7 +78,7 @@ absl::Status ValueEncoder::Encode(Row row, std::string_view route, Bytes& value)
   if (fields_.empty()) return payload_.Encode(row[payload_index_], value);
   if (fields_.has_schema()) {
     schema_name_.clear();
-    absl::StrAppend(&schema_name_, source_, ".", ToAbsl(route), ".Value");
+    absl::StrAppend(&schema_name_, name_prefix_, ToAbsl(route), name_suffix_);
   }
   return fields_.Encode(row, schema_name_, TextAt(row, version_index_), value);
 }

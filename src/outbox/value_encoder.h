@@ -34,7 +34,8 @@ class ValueEncoder {
   ColumnEncoder payload_;
   StructEncoder fields_;
   std::optional<int> version_index_;
-  std::string source_;
+  std::string name_prefix_;
+  std::string name_suffix_;
   std::string schema_name_;
 };
 

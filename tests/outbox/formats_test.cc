@@ -28,8 +28,8 @@ std::string Value(const std::string& format, const std::string& type, const std:
   return shown.starts_with("outbox.") ? std::string(table.record.value.value_or("NULL")) : shown;
 }
 
-// Test expectations write ' for ".
-std::string Json(const std::string& text) { return absl::StrReplaceAll(text, {{"'", "\""}}); }
+// Test expectations write ' for " and ` for '.
+std::string Json(const std::string& text) { return absl::StrReplaceAll(text, {{"'", "\""}, {"`", "'"}}); }
 
 TEST(FormatsTest, ColumnTypes) {
   struct Case {
@@ -54,6 +54,7 @@ TEST(FormatsTest, ColumnTypes) {
       {"numeric(5:-2)", "1200", "'DA=='", "1.2E+3"},
       {"numeric(30:0)", "-18446744073709551616", "'/wAAAAAAAAAA'", "-18446744073709551616"},
       {"numeric", "12.340", "{'scale':2,'value':'BNI='}", "{'scale':2,'value':'BNI='}"},
+      {"numeric", "100.0", "{'scale':0,'value':'ZA=='}", "{'scale':0,'value':'ZA=='}"},
       {"numeric", "12.340", "'12.340'", "12.340", "decimals: STRING"},
       {"numeric(10:2)", "12.30", "12.3", "12.3", "decimals: DOUBLE"},
       {"numeric(10:2)", "12.30", "12.30", "12.30", "value { decimals_as_numbers: true }"},
@@ -107,6 +108,7 @@ TEST(FormatsTest, ColumnSchemas) {
       {"text = NULL::text", "'type':'string','optional':true"},
       {"int8! = nextval('s'::regclass)", "'type':'int64','optional':false,'default':0"},
       {"int4 = '-1'::integer", "'type':'int32','optional':true,'default':-1"},
+      {"text = 'it''s'::text", "'type':'string','optional':true,'default':'it`s'"},
       {"int4 = (1 + 2)", "'type':'int32','optional':true"},
       {"bool = true", "'type':'boolean','optional':true,'default':true"},
       {"timestamp = CURRENT_TIMESTAMP",
@@ -184,7 +186,7 @@ TEST(ExpansionTest, InfersSchemas) {
   EXPECT_EQ(schema("[[{'o':{}}]]"),
             "{array,items:{array,items:{struct,[{struct,[],name:o,field:o}]}}}");
   EXPECT_EQ(schema("[1,'x']"), "null");
-  EXPECT_EQ(schema("NULL"), "{string}");
+  EXPECT_EQ(schema("NULL"), "{string,name:io.debezium.data.Json,version:1}");
   EXPECT_EQ(schema("{"), "{string,name:io.debezium.data.Json,version:1}");
 }
 

@@ -178,6 +178,9 @@ TEST(MapperTest, RoutesAndTransforms) {
       {"source_name: 's' transforms { action: ADD_HEADER header: 'a' value: 'b' }"
        "transforms { action: ROUTE when { topic: 's.public.outbox' } }",
        "", Usual(), "outbox.event.o | k | {} | a=b id=1"},
+      {"encoding { headers { format: JSON } } transforms { action: ADD_HEADER header: 'a' "
+       "value: '42' } transforms { action: ADD_HEADER header: 'b' value: '042' }",
+       "", Usual(), R"(outbox.event.o | k | {} | id=1 a=42 b="042")"},
       {"transforms { action: DROP when { tombstone: true } }",
        "",
        {"1", "o", "k", "NULL"},
