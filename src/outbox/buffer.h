@@ -13,6 +13,9 @@ namespace walpost::outbox {
 // inlined and can write in place. Growing it invalidates views.
 class Buffer {
  public:
+  // The most room that an append asks for beyond what it writes.
+  static constexpr size_t kSlack = 32;
+
   // Lets go of the memory that one huge event took, once a small one has followed it.
   void Clear() {
     if (storage_.size() > kKeptBytes && size_ < kKeptBytes / 2) [[unlikely]] {
@@ -37,6 +40,16 @@ class Buffer {
   void Append(std::string_view text) {
     if (text.empty()) return;
     std::memcpy(Reserve(text.size()), text.data(), text.size());
+    size_ += text.size();
+  }
+  // As Append, for a text that may be read up to `readable_end`. A short one is then copied at a
+  // fixed size, which needs no call.
+  void AppendPart(std::string_view text, const char* readable_end) {
+    if (text.size() > kSlack || static_cast<size_t>(readable_end - text.data()) < kSlack) {
+      Append(text);
+      return;
+    }
+    std::memcpy(Reserve(kSlack), text.data(), kSlack);
     size_ += text.size();
   }
   void AppendInteger(int64_t value) {

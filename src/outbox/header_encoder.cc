@@ -102,7 +102,7 @@ absl::Status HeaderEncoder::AppendObject(std::string_view json, std::vector<Head
   }
   // Room for everything at once, so that no view is left behind. A renamed member may double.
   decoded_.Clear();
-  decoded_.Reserve((2 * json.size()) + kJsonDecodingSlack);
+  decoded_.Reserve((2 * json.size()) + Buffer::kSlack);
   const auto decode = [&](JsonDocument::Index string) {
     const size_t start = decoded_.size();
     AppendDecodedJsonString(object_.source(string), decoded_);

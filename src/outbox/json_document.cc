@@ -98,7 +98,7 @@ inline const char* JsonDocument::ParseValue(const char* at, int depth) {
   }
 }
 
-const char* JsonDocument::ParseContainer(const char* at, int depth) {
+[[gnu::flatten]] const char* JsonDocument::ParseContainer(const char* at, int depth) {
   if (depth > kMaxDepth) {
     too_deep_ = true;
     return nullptr;

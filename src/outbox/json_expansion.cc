@@ -9,6 +9,7 @@ using Index = JsonDocument::Index;
 using Kind = JsonDocument::Kind;
 
 JsonDocument::Outcome JsonExpansion::Parse(std::string_view text) {
+  end_ = text.data() + text.size();
   const JsonDocument::Outcome outcome = document_.Parse(text);
   if (outcome == JsonDocument::Outcome::kParsed && !options_.names_are_unique) {
     document_.MergeDuplicateMembers();
@@ -16,11 +17,11 @@ JsonDocument::Outcome JsonExpansion::Parse(std::string_view text) {
   return outcome;
 }
 
-void JsonExpansion::AppendValue(Index value, Buffer& out) const {
+inline void JsonExpansion::AppendValue(Index value, Buffer& out) const {
   const std::string_view source = document_.source(value);
   const Kind kind = document_.kind(value);
   if (document_.is_plain(value)) {
-    out.Append(source);
+    out.AppendPart(source, end_);
   } else if (kind == Kind::kString) {
     AppendRespelledJsonString(source, out);
   } else if (kind == Kind::kFraction) {
@@ -28,11 +29,13 @@ void JsonExpansion::AppendValue(Index value, Buffer& out) const {
   } else if (kind == Kind::kArray || kind == Kind::kObject) {
     AppendContainer(value, out);
   } else {
-    out.Append(source == "-0" ? "0" : source);
+    out.AppendPart(source == "-0" ? source.substr(1) : source, end_);
   }
 }
 
-void JsonExpansion::AppendContainer(Index container, Buffer& out) const {
+void JsonExpansion::AppendJson(Buffer& out) const { AppendValue(JsonDocument::kRoot, out); }
+
+[[gnu::flatten]] void JsonExpansion::AppendContainer(Index container, Buffer& out) const {
   const std::string_view source = document_.source(container);
   out.Append(source.front());
   const size_t start = out.size();

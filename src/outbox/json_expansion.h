@@ -21,7 +21,7 @@ class JsonExpansion {
 
   // Views `text`. Only after kParsed may the rest be used.
   JsonDocument::Outcome Parse(std::string_view text);
-  void AppendJson(Buffer& out) const { AppendValue(JsonDocument::kRoot, out); }
+  void AppendJson(Buffer& out) const;
 
   const JsonDocument& document() const { return document_; }
   // Whether a member with this value is written.
@@ -38,6 +38,7 @@ class JsonExpansion {
 
   Options options_;
   JsonDocument document_;
+  const char* end_ = nullptr;
 };
 
 }  // namespace walpost::outbox

@@ -69,16 +69,8 @@ uint32_t TakeEscape(const char*& at) {
 
 // Copies the bytes before the next special one, and returns its place.
 inline const char* AppendPlainRun(const char* at, const char* end, Buffer& out) {
-  constexpr ptrdiff_t kShortRun = kJsonDecodingSlack;
   const char* special = FindSpecialByte(at, end);
-  const auto length = static_cast<size_t>(special - at);
-  if (special - at <= kShortRun && end - at >= kShortRun) {
-    // A copy of fixed size needs no call, and JSON inside JSON is made of short runs.
-    std::memcpy(out.Reserve(kShortRun), at, kShortRun);
-    out.Advance(length);
-  } else {
-    out.Append({at, length});
-  }
+  out.AppendPart({at, special}, end);
   return special;
 }
 

@@ -14,9 +14,6 @@ namespace walpost::outbox {
 // Appends `text` in quotes.
 void AppendJsonString(std::string_view text, Buffer& out);
 
-// With this much more room than a JSON string takes, decoding it never moves the buffer.
-inline constexpr size_t kJsonDecodingSlack = 32;
-
 // These take a valid JSON string with its quotes. An unpaired surrogate is decoded as "?".
 void AppendRespelledJsonString(std::string_view token, Buffer& out);
 void AppendDecodedJsonString(std::string_view token, Buffer& out);

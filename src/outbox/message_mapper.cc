@@ -60,7 +60,7 @@ absl::Status MessageMapper::ReadRow(std::string_view prefix, std::string_view co
 
   // Room for every string at once, so that no view is left behind.
   decoded_.Clear();
-  decoded_.Reserve(content.size() + kJsonDecodingSlack);
+  decoded_.Reserve(content.size() + Buffer::kSlack);
   cells_.clear();
   signature_.Clear();
   AppendJsonString(prefix, signature_);

@@ -62,7 +62,7 @@ void Measure(const std::string& name, const Config& config, const std::string& t
   std::ranges::transform(values, std::back_inserter(rows), MakeRow);
 
   absl::Duration best = absl::InfiniteDuration();
-  for (int round = 0; round < 5; ++round) {
+  for (int round = 0; round < 50; ++round) {
     allocations = 0;
     const absl::Time start = absl::Now();
     for (int i = 0; i < events; ++i) {
@@ -105,7 +105,7 @@ void MeasureAll(int events) {
 }  // namespace walpost::outbox
 
 int main(int argc, char** argv) {
-  int events = 200'000;
+  int events = 20'000;
   if (argc > 1 && (!absl::SimpleAtoi(argv[1], &events) || events < 1)) {
     std::cerr << "usage: mapping_bench [EVENTS]\n";
     return 2;
