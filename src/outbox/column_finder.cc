@@ -46,8 +46,7 @@ absl::StatusOr<int> ColumnFinder::Require(std::string_view name, std::string_vie
 absl::StatusOr<std::optional<int>> ColumnFinder::Optional(std::string_view name,
                                                           std::string_view key,
                                                           bool may_be_missing) {
-  const bool missing =
-      may_be_missing ? !Find(name, false) : is_message() && !Find(name, true);
+  const bool missing = may_be_missing ? !Find(name, false) : is_message() && !Find(name, true);
   if (name.empty() || missing) return std::nullopt;
   return Require(name, key);
 }

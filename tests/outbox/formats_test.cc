@@ -29,7 +29,9 @@ std::string Value(const std::string& format, const std::string& type, const std:
 }
 
 // Test expectations write ' for " and ` for '.
-std::string Json(const std::string& text) { return absl::StrReplaceAll(text, {{"'", "\""}, {"`", "'"}}); }
+std::string Json(const std::string& text) {
+  return absl::StrReplaceAll(text, {{"'", "\""}, {"`", "'"}});
+}
 
 TEST(FormatsTest, ColumnTypes) {
   struct Case {
