@@ -6,3 +6,7 @@ foreach(source IN LISTS sources)
   target_link_libraries(${name} PRIVATE walpost_config)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
 endforeach()
+
+target_sources(mapper_fuzz PRIVATE ../outbox/fixture.cc)
+target_include_directories(mapper_fuzz PRIVATE ..)
+target_link_libraries(mapper_fuzz PRIVATE walpost_outbox)
