@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "config/references.h"
@@ -132,7 +131,7 @@ std::string PercentDecoded(const std::string& text) {
   for (size_t at = 0; at < text.size(); ++at) {
     const bool escape = text[at] == '%' && at + 2 < text.size() &&
                         absl::ascii_isxdigit(text[at + 1]) && absl::ascii_isxdigit(text[at + 2]);
-    out += escape ? absl::HexStringToBytes(text.substr(at + 1, 2)) : text.substr(at, 1);
+    out += escape ? static_cast<char>(std::stoi(text.substr(at + 1, 2), nullptr, 16)) : text[at];
     if (escape) at += 2;
   }
   return out;
