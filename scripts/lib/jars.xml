@@ -56,5 +56,18 @@
         </dependency>
       </dependencies>
     </profile>
+    <profile>
+      <id>cloudevents</id>
+      <properties>
+        <excludeGroupIds>org.apache.kafka,org.slf4j</excludeGroupIds>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>io.cloudevents</groupId>
+          <artifactId>cloudevents-kafka</artifactId>
+          <version>${server.version}</version>
+        </dependency>
+      </dependencies>
+    </profile>
   </profiles>
 </project>

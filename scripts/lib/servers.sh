@@ -5,9 +5,11 @@
 
 kafka_version=4.4.0
 debezium_version=3.7.1.Final
+cloudevents_version=4.0.1
 kafka_jars=$cache/kafka-$kafka_version
 kafka_classes=$cache/kafka-$kafka_version-classes
 debezium_plugins=$cache/debezium-$debezium_version
+cloudevents_jars=$cache/cloudevents-$cloudevents_version
 
 port_is_open() { (: <"/dev/tcp/127.0.0.1/$1") 2>/dev/null; }
 
@@ -121,6 +123,12 @@ kafka_java() {
   exec java "${options[@]}" -XX:-UsePerfData -Djava.io.tmpdir="$PWD" \
     -Dlog4j2.configurationFile="$root/scripts/lib/log4j2.properties" \
     -cp "$kafka_jars/kafka/*" "$@"
+}
+
+# cloudevents_java SOURCE [ARGUMENT...]: runs a Java file with Kafka's jars and the CloudEvents SDK.
+cloudevents_java() {
+  once "$cloudevents_jars" fetch_jars cloudevents "$cloudevents_version"
+  kafka_java -cp "$kafka_jars/kafka/*:$cloudevents_jars/cloudevents/*" "$@"
 }
 
 # kafka_init FOLDER NODE PORT CONTROLLER_PORTS [SETTING=VALUE | --FORMAT_OPTION=VALUE...]

@@ -171,7 +171,7 @@ std::string JsonDocument::TextOf(Index object, std::string_view name) const {
 
 // Clears the usual small object without allocating.
 bool JsonDocument::MayRepeatNames(Index object) const {
-  std::array<Index, 48> names;  // NOLINT(*-member-init): only those set are read.
+  std::array<Index, 48> names;  // Only those set are read.
   size_t count = 0;
   for (Index name = object + 1; name != nodes_[object].next; name = nodes_[name + 1].next) {
     if (count == names.size() || !is_plain(name)) return true;

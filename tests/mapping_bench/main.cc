@@ -19,7 +19,6 @@ namespace {
 size_t allocations = 0;
 }
 
-// NOLINTBEGIN(*-no-malloc,*-inconsistent-declaration-parameter-name): these count allocations.
 [[gnu::noinline]] void* operator new(size_t size) {
   ++allocations;
   void* memory = std::malloc(size);
@@ -30,7 +29,6 @@ size_t allocations = 0;
 [[gnu::noinline]] void operator delete(void* memory, size_t /*size*/) noexcept {
   std::free(memory);
 }
-// NOLINTEND(*-no-malloc,*-inconsistent-declaration-parameter-name)
 
 namespace walpost::outbox {
 namespace {

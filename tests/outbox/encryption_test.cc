@@ -2,17 +2,15 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <unistd.h>
 
-#include <filesystem>
-#include <fstream>
 #include <set>
 
-#include "absl/strings/str_split.h"
+#include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "outbox/fixture.h"
 #include "outbox/key_file.h"
 #include "outbox/payload_reader.h"
+#include "support/process.h"
 #include "walpost/event.pb.h"
 
 namespace walpost::outbox {
@@ -36,9 +34,8 @@ std::string Jwk(const std::string& id, char digit) {
 class EncryptionTest : public testing::Test {
  protected:
   void SetUp() override { WriteKeys(Jwk("one", 'a')); }
-  void TearDown() override { std::filesystem::remove(path_); }
 
-  void WriteKeys(const std::string& keys) { std::ofstream(path_) << "{\"keys\":[" << keys << "]}"; }
+  void WriteKeys(const std::string& keys) { folder_.Write("keys", "{\"keys\":[" + keys + "]}"); }
   Config Encrypting(const std::string& fields = "", std::string_view outbox = "") const {
     return MakeConfig(outbox, "encryption { key_file: '" + path_ + "' " + fields + " }");
   }
@@ -48,8 +45,8 @@ class EncryptionTest : public testing::Test {
     return payload.ok() ? std::string(payload->value_or("NULL")) : Show(payload.status());
   }
 
- private:
-  std::string path_ = testing::TempDir() + "walpost-keys-" + std::to_string(getpid());
+  test::ScratchDir folder_;
+  std::string path_ = folder_.Path("keys");
 };
 
 TEST_F(EncryptionTest, EveryFormHidesThePayloadAndGivesItBack) {
@@ -66,6 +63,26 @@ TEST_F(EncryptionTest, EveryFormHidesThePayloadAndGivesItBack) {
   table.Map(Row(""));
   EXPECT_EQ(Read(table.record), "");
   EXPECT_EQ(Read({.value = kPayload}), kPayload);
+}
+
+TEST_F(EncryptionTest, OtherLibrariesReadEncryptedCloudEvents) {
+  test::Args call = {"cloudevents_java", test::SourcePath("tests/outbox/ReadEvent.java"), path_};
+  for (const char* fields : {"", "fields: 'card.number' fields: 'n'"}) {
+    Table table(Encrypting(fields, "envelope: CLOUDEVENTS"), kColumns);
+    table.Map(Row(kPayload));
+    std::string& lines = call.emplace_back(table.record.value.value_or(""));
+    for (const Header& header : table.record.headers) {
+      absl::StrAppendFormat(&lines, "\n%s=%s", header.name, header.value.value_or(""));
+    }
+    WriteKeys(Jwk("two", 'b') + "," + Jwk("one", 'a'));
+  }
+  const test::Outcome read = test::RunCommand(test::ServerCommand(call),
+                                              {.directory = folder_.path()}, test::kFetchPatience);
+  const std::string event = "1.0 1 /public/outbox Paid k 2023-11-14T22:13:20.123Z 2 application/";
+  EXPECT_EQ(read.out, event + "jose one(" + kPayload + ")\n" + event +
+                          R"(json {"card": {"number": two("secret"), "cvc": 123}, "n": two(1)})"
+                          "\n")
+      << read.err;
 }
 
 TEST_F(EncryptionTest, NoncesDoNotRepeat) {
