@@ -37,7 +37,7 @@ class EncryptionTest : public testing::Test {
 
   void WriteKeys(const std::string& keys) { folder_.Write("keys", "{\"keys\":[" + keys + "]}"); }
   Config Encrypting(const std::string& fields = "", std::string_view outbox = "") const {
-    return MakeConfig(outbox, "encryption { key_file: '" + path_ + "' " + fields + " }");
+    return MakeConfig(outbox, "encryption { key_file: '" + key_file() + "' " + fields + " }");
   }
   std::string Read(const Record& record) const {
     const auto reader = PayloadReader::Create(Encrypting());
@@ -45,8 +45,11 @@ class EncryptionTest : public testing::Test {
     return payload.ok() ? std::string(payload->value_or("NULL")) : Show(payload.status());
   }
 
+  std::string folder() const { return folder_.path(); }
+  std::string key_file() const { return folder_.Path("keys"); }
+
+ private:
   test::ScratchDir folder_;
-  std::string path_ = folder_.Path("keys");
 };
 
 TEST_F(EncryptionTest, EveryFormHidesThePayloadAndGivesItBack) {
@@ -66,7 +69,8 @@ TEST_F(EncryptionTest, EveryFormHidesThePayloadAndGivesItBack) {
 }
 
 TEST_F(EncryptionTest, OtherLibrariesReadEncryptedCloudEvents) {
-  test::Args call = {"cloudevents_java", test::SourcePath("tests/outbox/ReadEvent.java"), path_};
+  test::Args call = {"cloudevents_java", test::SourcePath("tests/outbox/ReadEvent.java"),
+                     key_file()};
   for (const char* fields : {"", "fields: 'card.number' fields: 'n'"}) {
     Table table(Encrypting(fields, "envelope: CLOUDEVENTS"), kColumns);
     table.Map(Row(kPayload));
@@ -76,8 +80,8 @@ TEST_F(EncryptionTest, OtherLibrariesReadEncryptedCloudEvents) {
     }
     WriteKeys(Jwk("two", 'b') + "," + Jwk("one", 'a'));
   }
-  const test::Outcome read = test::RunCommand(test::ServerCommand(call),
-                                              {.directory = folder_.path()}, test::kFetchPatience);
+  const test::Outcome read =
+      test::RunCommand(test::ServerCommand(call), {.directory = folder()}, test::kFetchPatience);
   const std::string event = "1.0 1 /public/outbox Paid k 2023-11-14T22:13:20.123Z 2 application/";
   EXPECT_EQ(read.out, event + "jose one(" + kPayload + ")\n" + event +
                           R"(json {"card": {"number": two("secret"), "cvc": 123}, "n": two(1)})"
@@ -150,7 +154,7 @@ TEST_F(EncryptionTest, KeysRotateWithoutARestart) {
 }
 
 TEST_F(EncryptionTest, ABrokenKeyFileLeavesTheLastKeysInUse) {
-  const auto file = *KeyFile::Open(Encrypting().encryption().key_file());
+  const auto file = *KeyFile::Open(key_file());
   WriteKeys("{");
   EXPECT_EQ(file->Fresh()->front().id, "one");
 }

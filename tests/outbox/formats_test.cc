@@ -217,7 +217,7 @@ TEST(ExpansionTest, DamagedDocumentsExpandToAFixedPoint) {
     table.Map({"1", "o", "k", text});
     return std::string(table.record.value.value_or(""));
   };
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same every run.
   for (int i = 0; i < 5000; ++i) {
     std::string text = seed;
     text.replace(random() % text.size(), random() % 4, 1, alphabet[random() % alphabet.size()]);
@@ -228,7 +228,7 @@ TEST(ExpansionTest, DamagedDocumentsExpandToAFixedPoint) {
 }
 
 TEST(JavaNumberTest, EveryDoubleReadsBackAndIsItsOwnSpelling) {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): the same every run.
   for (int i = 0; i < 20'000; ++i) {
     const double value = i % 2 == 0
                              ? std::bit_cast<double>(random())
