@@ -15,6 +15,7 @@ include(cmake/Hardening.cmake)
 include(cmake/Library.cmake)
 
 add_subdirectory(proto)
+add_subdirectory(sql)
 add_subdirectory(src)
 
 if(WALPOST_FUZZ)

@@ -1,0 +1,7 @@
+#include "base/version.h"
+
+namespace walpost {
+
+const char* Version() { return WALPOST_VERSION; }
+
+}  // namespace walpost

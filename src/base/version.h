@@ -1,0 +1,7 @@
+#pragma once
+
+namespace walpost {
+
+const char* Version();
+
+}  // namespace walpost

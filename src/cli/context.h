@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "admin/connections.h"
+#include "cli/command.h"
+#include "config/loader.h"
+#include "config/provider.h"
+
+namespace walpost::cli {
+
+inline constexpr const char* kDefaultConfigFile = "walpost.yaml";
+
+// What a command is run with.
+class Context {
+ public:
+  explicit Context(Arguments arguments)
+      : arguments_(std::move(arguments)), stop_(StopOnSignals()) {}
+
+  // Reads the configuration, and starts logging as it says.
+  absl::Status LoadConfig();
+
+  const Arguments& arguments() const { return arguments_; }
+  bool json() const { return arguments_.Has("--json"); }
+  const StopFlag& stop() const { return stop_; }
+
+  // The relay's name is filled in.
+  const Config& config() const { return config_; }
+  ConfigProvider config_provider() const;
+  bool has_config_file() const { return has_config_file_; }
+  admin::Connections& connections();
+
+  // Writes the command's result: the report with --json, else the text.
+  void Print(const google::protobuf::Message& report, const std::string& text) const;
+  // Asks on a terminal, unless --yes was given. A script is not asked.
+  bool Confirm(const std::string& consequence) const;
+
+ private:
+  config::Sources Sources() const;
+
+  const Arguments arguments_;
+  const StopFlag& stop_;
+  std::unique_ptr<config::Loader> loader_;
+  Config config_;
+  bool has_config_file_ = false;
+  std::optional<admin::Connections> connections_;
+};
+
+}  // namespace walpost::cli

@@ -1,0 +1,41 @@
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/logging.h"
+#include "base/status.h"
+#include "cli/context.h"
+#include "cli/output.h"
+#include "cli/parser.h"
+
+namespace walpost::cli {
+namespace {
+
+absl::Status Run(std::span<char*> argv) {
+  ASSIGN_OR_RETURN(Invocation invocation, ParseCommandLine(argv));
+  if (invocation.command == nullptr) {
+    PrintLines(stdout, invocation.text);
+    return absl::OkStatus();
+  }
+  Context context(std::move(invocation.arguments));
+  if (invocation.command->needs_config) RETURN_IF_ERROR(context.LoadConfig());
+  return invocation.command->run(context);
+}
+
+}  // namespace
+}  // namespace walpost::cli
+
+int main(int argc, char** argv) {
+  const std::span<char*> words(argv, argc);
+  const bool json = std::ranges::count(words, std::string_view("--json")) > 0;
+  // A core dump would hold passwords and payloads.
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  std::signal(SIGPIPE, SIG_IGN);
+  walpost::StartLogging(walpost::LogLevel::kInfo, json);
+
+  const absl::Status status = walpost::cli::Run(words);
+  if (!status.ok()) walpost::cli::PrintError(status, json);
+  return walpost::ExitCode(status);
+}

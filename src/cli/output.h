@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace walpost::cli {
+
+// Writes lines of text, in which nothing else can act on a terminal.
+void PrintLines(std::FILE* stream, std::string_view text);
+
+// Writes the error, detail and hint to standard error.
+void PrintError(const absl::Status& status, bool json);
+
+}  // namespace walpost::cli

@@ -1,0 +1,124 @@
+#include <glog/logging.h>
+
+#include "absl/strings/str_join.h"
+#include "admin/init.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/context.h"
+#include "cli/output.h"
+#include "config/render.h"
+#include "service/run.h"
+
+namespace walpost::cli {
+namespace {
+
+const Flag kCreateTable = {"--create-table", "", "Create the outbox table if it does not exist"};
+const Flag kExisting = {"--existing", "send|skip",
+                        "What to do with rows that are already in the table"};
+
+std::string DryRunText(const report::InitReport& report) {
+  // All but the SQL is a comment, so the output can go straight to psql.
+  std::string text = report.sql().empty()
+                         ? "-- PostgreSQL needs no change.\n"
+                         : "-- In PostgreSQL, in this order and not in one transaction:\n" +
+                               absl::StrJoin(report.sql(), "\n") + "\n";
+  const auto comment = [&](const std::string& line) { text += "-- " + Printable(line) + "\n"; };
+  text += "\n-- In Kafka, the checkpoint topic, and ACLs if the cluster has them:\n";
+  for (const std::string& command : report.topics()) comment(command);
+  for (const std::string& command : report.acls()) comment(command);
+  if (!report.notes().empty()) text += "\n";
+  for (const std::string& note : report.notes()) comment(note);
+  return text;
+}
+
+std::string InitText(const report::InitReport& report) {
+  if (report.dry_run()) return DryRunText(report);
+  std::string text;
+  for (const std::string& step : report.steps()) text += "done: " + Printable(step) + "\n";
+  if (report.existing_rows_sent() > 0)
+    text += "done: send existing rows (" + HumanCount(report.existing_rows_sent()) + ")\n";
+  if (!report.config_file().empty()) text += "done: write " + report.config_file() + "\n";
+  for (const std::string& note : report.notes()) text += "note: " + note + "\n";
+  if (report.steps().empty()) return text + "Everything is set up already.\n";
+  return text + "Now start the relay with walpost run. Until it runs, the slot retains WAL.\n";
+}
+
+absl::Status Init(Context& context) {
+  const Arguments& arguments = context.arguments();
+  ASSIGN_OR_RETURN(
+      const report::InitReport report,
+      admin::Init(context.connections(),
+                  {.create_table = arguments.Has("--create-table"),
+                   .dry_run = arguments.Has("--dry-run"),
+                   .write_config_to = context.has_config_file() ? "" : kDefaultConfigFile}));
+  context.Print(report, InitText(report));
+  return absl::OkStatus();
+}
+
+// As the relay does, this waits for servers that are not up yet.
+absl::Status InitBeforeRun(Context& context) {
+  while (true) {
+    ASSIGN_OR_RETURN(Config config, context.config_provider()());
+    admin::Connections connections(std::move(config), context.stop());
+    const absl::StatusOr<report::InitReport> report = admin::Init(
+        connections, {.create_table = context.arguments().Has("--create-table"), .revive = false});
+    if (report.ok()) {
+      for (const std::string& step : report->steps()) LOG(INFO) << "done: " << step;
+      for (const std::string& note : report->notes()) LOG(WARNING) << note;
+    }
+    if (!Outage.Is(report.status())) return report.status();
+    if (context.stop().raised()) return absl::OkStatus();
+    LOG(WARNING) << "retrying: " << OneLine(report.status());
+    context.stop().Sleep(absl::Seconds(1));
+  }
+}
+
+absl::Status Run(Context& context) {
+  const Arguments& arguments = context.arguments();
+  if (arguments.Has("--init")) {
+    RETURN_IF_ERROR(InitBeforeRun(context));
+  } else if (arguments.Has("--create-table") || arguments.Has("--existing")) {
+    return ConfigError("--create-table and --existing go with --init")
+        .Hint("See walpost run --help.");
+  }
+  return service::RunRelay(context.config_provider(),
+                           {.until_caught_up = arguments.Has("--until-caught-up")}, context.stop());
+}
+
+absl::Status ShowConfig(Context& context) {
+  PrintLines(stdout,
+             context.json() ? config::ToJson(context.config()) : config::ToYaml(context.config()));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Command> SetupCommands() {
+  return {
+      {"init",
+       "Create what is missing: table, publication, slot and checkpoint",
+       {"walpost init --postgres postgresql://app@db/shop --kafka kafka:9092 --create-table",
+        "walpost init --table sales.events --existing send", "walpost init --dry-run"},
+       {kCreateTable,
+        kExisting,
+        {"--dry-run", "", "Only print the SQL, topics and ACLs, for whoever owns them"}},
+       Init},
+      {"run",
+       "Relay events, or stand by while another relay does",
+       {"walpost run", "walpost run --init --config /etc/walpost/walpost.yaml",
+        "walpost run --debezium connector.json --debezium worker.properties"},
+       {{"--init", "", "First create what is missing, as init does"},
+        kCreateTable,
+        kExisting,
+        {"--until-caught-up", "", "Exit once everything committed before the start is delivered"}},
+       Run},
+      {"config",
+       "Print the effective configuration, with secrets masked",
+       {"walpost config", "walpost config --set delivery.guarantee=exactly_once --json"},
+       {},
+       ShowConfig},
+  };
+}
+
+}  // namespace walpost::cli

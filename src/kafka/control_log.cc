@@ -1,0 +1,92 @@
+#include "kafka/control_log.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "base/text.h"
+
+namespace walpost::kafka {
+namespace {
+
+constexpr uint32_t kFormatVersion = 1;
+
+std::string KeySuffix(const ControlRecord& record) {
+  if (record.has_checkpoint()) return absl::StrCat(record.checkpoint().generation());
+  if (record.has_skip()) return "skip/" + record.skip().event_id();
+  return record.has_pause() ? "pause" : "claim";
+}
+
+}  // namespace
+
+outbox::Record ControlLog::Entry::ToRecord(std::string_view topic) const {
+  return {
+      .topic = topic, .key = key, .value = value.empty() ? outbox::Bytes() : value, .partition = 0};
+}
+
+ControlLog::Entry ControlLog::Encode(ControlRecord record) const {
+  record.set_format_version(kFormatVersion);
+  record.set_name(name_);
+  record.set_written_at_ms(absl::ToUnixMillis(absl::Now()));
+  return {name_ + "/" + KeySuffix(record), record.SerializeAsString()};
+}
+
+void ControlLog::Apply(const outbox::Record& record) {
+  const std::string_view key = record.key.value_or("");
+  if (!key.starts_with(name_) || !key.substr(name_.size()).starts_with('/')) return;
+  if (!record.value) {
+    orders_version_ += records_.erase(std::string(key));
+    return;
+  }
+  ControlRecord control;
+  if (!control.ParseFromArray(record.value->data(), static_cast<int>(record.value->size())))
+    control.Clear();
+  // Another relay's name may begin with ours and a slash.
+  if (control.format_version() != 0 && !control.name().empty() && control.name() != name_) return;
+  if (control.has_pause() || control.has_skip()) ++orders_version_;
+  records_[std::string(key)] = std::move(control);
+}
+
+absl::Status ControlLog::Check() const {
+  for (const auto& [key, record] : records_) {
+    if (record.format_version() == 0) {
+      return ConfigError("cannot read record %s of the checkpoint topic", Quoted(key))
+          .Detail("Something other than walpost wrote it.")
+          .Hint(
+              "Write a tombstone for that key, or set kafka.checkpoint_topic to a topic of "
+              "walpost's own.");
+    }
+    if (record.format_version() > kFormatVersion) {
+      return ConfigError("record %s of the checkpoint topic has format version %d", Quoted(key),
+                         record.format_version())
+          .Hint("A later walpost wrote it; upgrade this one.");
+    }
+  }
+  return absl::OkStatus();
+}
+
+relay::ControlState ControlLog::state() const {
+  relay::ControlState state;
+  for (const auto& [key, record] : records_) {
+    if (record.has_skip()) state.orders.skips[record.skip().event_id()] = record.skip();
+    if (record.pause().paused()) state.orders.pause = record.pause();
+    if (record.has_checkpoint() &&
+        (!state.checkpoint || record.checkpoint().generation() > state.checkpoint->generation())) {
+      state.checkpoint = record.checkpoint();
+      state.checkpoint_time = absl::FromUnixMillis(record.written_at_ms());
+    }
+  }
+  return state;
+}
+
+std::vector<ControlLog::Entry> ControlLog::Superseded() const {
+  const std::optional<Checkpoint> newest = state().checkpoint;
+  std::vector<Entry> tombstones;
+  for (const auto& [key, record] : records_) {
+    if (newest && record.has_checkpoint() &&
+        record.checkpoint().generation() < newest->generation())
+      tombstones.push_back({key});
+  }
+  return tombstones;
+}
+
+}  // namespace walpost::kafka

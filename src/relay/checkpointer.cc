@@ -1,0 +1,51 @@
+#include "relay/checkpointer.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace walpost::relay {
+namespace {
+
+// With no events to record, a checkpoint only lets the slot follow other tables' WAL.
+constexpr absl::Duration kIdleInterval = absl::Seconds(1);
+
+}  // namespace
+
+Checkpointer::Checkpointer(Checkpoint start, const AckLedger& ledger, bool streams_messages)
+    : ledger_(ledger),
+      streams_messages_(streams_messages),
+      next_(std::move(start)),
+      confirmable_(ledger.confirmable()) {}
+
+absl::Time Checkpointer::Due(absl::Duration interval) const {
+  if (storing()) return absl::InfiniteFuture();
+  if (amended_) return absl::InfinitePast();
+  const std::optional<AckLedger::Event>& last = ledger_.last_delivered();
+  if (last && last->position != started_event_) return started_ + interval;
+  if (ledger_.confirmable() == confirmable_) return absl::InfiniteFuture();
+  return started_ + (interval == absl::ZeroDuration() ? interval : kIdleInterval);
+}
+
+const Checkpoint& Checkpointer::Start(absl::Time now) {
+  amended_ = false;
+  started_ = now;
+  storing_ = ledger_.confirmable();
+  // A slot that moved back may come forward again, as a standby's synced copy after a failover.
+  next_.set_position(std::max(next_.position(), storing_->value));
+  if (const std::optional<AckLedger::Event>& event = ledger_.last_delivered()) {
+    started_event_ = event->position;
+    LastDelivered& last = *next_.mutable_last_delivered();
+    last.Clear();
+    last.set_commit_lsn(event->position.commit_lsn.value);
+    last.set_commit_time_us(absl::ToUnixMicros(event->commit_time));
+    if (!event->ends_transaction) {
+      last.set_changes(event->position.ordinal);
+      last.set_counts_messages(streams_messages_);
+    }
+  }
+  return next_;
+}
+
+void Checkpointer::Stored() { confirmable_ = *std::exchange(storing_, std::nullopt); }
+
+}  // namespace walpost::relay

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/time/time.h"
+#include "relay/ack_ledger.h"
+#include "walpost/checkpoint.pb.h"
+
+namespace walpost::relay {
+
+// Stands between the ledger and the slot: a position is confirmed only after Kafka has stored a
+// checkpoint that covers it, so a slot found ahead of the checkpoint was moved by someone else.
+class Checkpointer {
+ public:
+  Checkpointer(Checkpoint start, const AckLedger& ledger, bool streams_messages);
+
+  // Changes to this go out with the next checkpoint.
+  Checkpoint& Amend() {
+    amended_ = true;
+    return next_;
+  }
+  const Origin& origin() const { return next_.origin(); }
+
+  // When to store the next checkpoint, at most once an `interval` while events flow.
+  absl::Time Due(absl::Duration interval) const;
+  // The checkpoint to store now.
+  const Checkpoint& Start(absl::Time now);
+  void Stored();
+
+  bool storing() const { return storing_.has_value(); }
+  // Kafka has stored all that the ledger knows.
+  bool settled() const { return !storing() && Due({}) == absl::InfiniteFuture(); }
+  Lsn confirmable() const { return confirmable_; }
+
+ private:
+  const AckLedger& ledger_;
+  const bool streams_messages_;
+  Checkpoint next_;
+  bool amended_ = true;  // A new generation announces itself at once.
+  absl::Time started_ = absl::InfinitePast();
+  Position started_event_;
+  std::optional<Lsn> storing_;
+  Lsn confirmable_;
+};
+
+}  // namespace walpost::relay

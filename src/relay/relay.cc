@@ -1,0 +1,228 @@
+#include "relay/relay.h"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+
+#include "base/status.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "relay/continuity.h"
+
+namespace walpost::relay {
+namespace {
+
+constexpr absl::Duration kStandbyInterval = absl::Milliseconds(250);
+constexpr absl::Duration kShortestBackoff = absl::Milliseconds(50);
+constexpr absl::Duration kLongestBackoff = absl::Seconds(3);
+constexpr absl::Duration kCalmSpell = absl::Seconds(30);
+constexpr absl::Duration kReportInterval = absl::Milliseconds(250);
+
+}  // namespace
+
+Relay::Relay(const Options& options, Source& source, Sink& sink, const Clock& clock)
+    : context_{.options = options, .source = source, .sink = sink, .clock = clock} {}
+
+void Relay::Step() {
+  if (outcome_) return;
+  switch (phase_) {
+    case Phase::kWaiting:
+      if (context_.clock.Now() >= wait_until_) Connect();
+      break;
+    case Phase::kOpeningSink:
+      AwaitSink();
+      break;
+    case Phase::kStreaming:
+      Stream();
+      break;
+  }
+  LogChanges();
+}
+
+absl::Time Relay::deadline() const { return session_ ? session_->deadline() : wait_until_; }
+
+void Relay::Connect() {
+  const absl::StatusOr<bool> won = context_.source.Open();
+  if (InUse.Is(won.status()) && !seen_past_target_) {
+    context_.progress.state = State::kStandby;
+    context_.progress.problem = won.status();
+    context_.progress.oldest_undelivered.reset();
+    wait_until_ = context_.clock.Now() + kStandbyInterval;
+    return;
+  }
+  if (!won.ok() && !InUse.Is(won.status())) return Retry(won.status());
+  if (won.ok()) seen_past_target_.reset();
+  // Without the slot, the checkpoint still tells a broken stream from one that was never set up.
+  holds_slot_ = won.value_or(false);
+  context_.sink.Open(holds_slot_);
+  phase_ = Phase::kOpeningSink;
+  wait_until_ = context_.clock.Now() + kReportInterval;
+}
+
+void Relay::AwaitSink() {
+  const absl::StatusOr<std::optional<Opened>> opened = context_.sink.PollOpen();
+  if (!opened.ok()) return Retry(opened.status());
+  if (!*opened) {
+    if (context_.clock.Now() < wait_until_) return;
+    wait_until_ = context_.clock.Now() + kReportInterval;
+    const absl::Status alive =
+        holds_slot_ ? context_.source.Report({}, {}, false) : absl::OkStatus();
+    if (!alive.ok()) Retry(alive);
+    return;
+  }
+  const std::optional<Checkpoint>& stored = (*opened)->control.checkpoint;
+  if (seen_past_target_) {
+    const absl::Status judged =
+        JudgeContinuity(*std::exchange(seen_past_target_, {}), stored).status();
+    return stored || !judged.ok() ? Finish(judged) : Retry(absl::OkStatus());
+  }
+  // This also proves that the slot was still ours after the generation was claimed, so whoever
+  // holds it next will claim a higher one.
+  const absl::StatusOr<ServerFacts> server = context_.source.Inspect();
+  if (!server.ok()) return Retry(server.status());
+  if (holds_slot_) return Begin(**opened, *server);
+  if (server->slot && server->slot->invalidated.empty()) return Retry(absl::OkStatus());
+  Finish(JudgeHistory(*server, stored).status());
+}
+
+void Relay::Begin(const Opened& opened, const ServerFacts& server) {
+  absl::StatusOr<Checkpoint> start = JudgeHistory(server, opened.control.checkpoint);
+  if (!start.ok()) return Finish(start.status());
+  start->set_generation(opened.generation);
+  context_.orders = opened.control.orders;
+  session_.emplace(context_, *std::move(start), server);
+  phase_ = Phase::kStreaming;
+  session_->Judge(server);
+  if (session_->winding_down()) return;
+  if (!server.setup.ok() && !established_) return Finish(server.setup);
+  established_ = true;
+  LOG_IF(INFO, !opened.control.checkpoint)
+      << "adopting slot " << Quoted(server.origin.slot()) << " at " << server.slot->confirmed
+      << ", which has no checkpoint yet";
+}
+
+void Relay::Stream() {
+  if (target_) session_->Hurry(*target_);
+  session_->Step();
+  if (reached_target() && !session_->winding_down()) {
+    Recheck();
+    if (!session_->winding_down()) Stop();
+  }
+  if (session_->ended()) EndSession();
+}
+
+void Relay::Recheck() {
+  if (const absl::StatusOr<ServerFacts> server = context_.source.Inspect(); server.ok()) {
+    session_->Judge(*server);
+  } else {
+    // Whatever the cause, it is one to outlast.
+    session_->WindDown(Outage("%s", OneLine(server.status())), absl::Seconds(1));
+  }
+}
+
+void Relay::Observe(const absl::StatusOr<ServerFacts>& seen) {
+  if (outcome_) return;
+  if (!session_) {
+    if (Outage.Is(seen.status()) && phase_ == Phase::kOpeningSink) Retry(seen.status());
+    if (seen.ok() && context_.progress.state == State::kStandby && phase_ == Phase::kWaiting &&
+        target_ && seen->slot && seen->slot->confirmed >= *target_) {
+      seen_past_target_ = *seen;
+    }
+    return;
+  }
+  if (!seen.ok() && !ConfigError.Is(seen.status())) {
+    // The server may be shutting down, and would wait for a relay that is not reading.
+    if (Outage.Is(seen.status()) && !session_->reading())
+      session_->WindDown(seen.status(), absl::Milliseconds(500));
+    LOG(WARNING) << "could not check the publication: " << OneLine(seen.status());
+    return;
+  }
+  if (session_->winding_down()) return;
+  LOG_IF(WARNING, seen.ok() && !seen->setup.ok()) << OneLine(seen->setup);
+  Origin known = session_->origin();
+  if (!seen.ok() || !JudgePublication(seen->origin, known).ok() ||
+      known.SerializeAsString() != session_->origin().SerializeAsString()) {
+    Recheck();
+  }
+}
+
+void Relay::Stop() {
+  if (outcome_ || std::exchange(stopping_, true)) return;
+  if (!session_) return Finish(absl::OkStatus());
+  session_->WindDown(absl::OkStatus(), context_.options.shutdown_timeout);
+}
+
+void Relay::EndSession() {
+  const absl::Status reason = session_->reason();
+  if (ContinuityError.Is(reason) || ConfigError.Is(reason)) return Finish(reason);
+  if (stopping_) {
+    if (session_->drained() || reached_target()) return Finish(absl::OkStatus());
+    return Finish(Failure("stopped before Kafka acknowledged everything")
+                      .Detail("Nothing is lost: the next run sends the rest.")
+                      .Hint("Check Kafka, or raise delivery.shutdown_timeout."));
+  }
+  if (context_.options.ends_by_itself) {
+    const bool halted = Undeliverable.Is(reason) && context_.halted_at && session_->drained();
+    // An event that came after the target is the next run's concern.
+    if (halted && reached_target()) return Finish(absl::OkStatus());
+    if (halted || AccessError.Is(reason) || Failure.Is(reason)) return Finish(reason);
+  }
+  Retry(reason);
+}
+
+void Relay::Retry(const absl::Status& cause) {
+  if (ContinuityError.Is(cause) ||
+      (!established_ && (ConfigError.Is(cause) || AccessError.Is(cause)))) {
+    return Finish(cause);
+  }
+  Close(cause.ok());
+  const absl::Time now = context_.clock.Now();
+  wait_until_ = now;
+  Progress& progress = context_.progress;
+  // Nothing is wrong, or the broker has refused a halted event once more.
+  if (cause.ok() || (Undeliverable.Is(cause) && progress.state == State::kHalted)) return;
+  const bool got_on =
+      std::exchange(delivered_at_last_failure_, progress.delivered) != progress.delivered;
+  const bool calm = now - std::exchange(last_failure_, now) > kCalmSpell;
+  backoff_ = got_on || calm ? kShortestBackoff : std::min(2 * backoff_, kLongestBackoff);
+  wait_until_ += backoff_;
+  ++progress.reconnects;
+  progress.state = State::kRetrying;
+  progress.problem = cause;
+}
+
+void Relay::Finish(absl::Status outcome) {
+  Close(session_.has_value());
+  outcome_ = std::move(outcome);
+}
+
+void Relay::Close(bool gracefully) {
+  session_.reset();
+  // The producer goes first, so that none of its records can follow those of our successor.
+  context_.sink.Close();
+  context_.source.Close(gracefully);
+  phase_ = Phase::kWaiting;
+  context_.progress.buffered_bytes = 0;
+  context_.progress.server_silence = context_.progress.broker_silence = absl::ZeroDuration();
+}
+
+void Relay::LogChanges() {
+  const Progress& progress = context_.progress;
+  if (outcome_ || (progress.state == logged_state_ && progress.problem == logged_problem_)) return;
+  logged_state_ = progress.state;
+  logged_problem_ = progress.problem;
+  const char* const state = StateName(progress.state);
+  if (progress.state == State::kStreaming) {
+    LOG(INFO) << state << " from " << progress.confirmed;
+  } else if (progress.state == State::kPaused) {
+    LOG(INFO) << state << " on an operator's order; walpost resume carries on";
+  } else if (progress.state == State::kStandby) {
+    LOG(INFO) << state << ": " << MessageOf(progress.problem);
+  } else if (progress.state == State::kHalted) {
+    LOG(ERROR) << state << ": " << OneLine(progress.problem);
+  } else {
+    LOG(WARNING) << state << ": " << OneLine(progress.problem);
+  }
+}
+
+}  // namespace walpost::relay

@@ -1,0 +1,331 @@
+#include "relay/session.h"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+
+#include "base/status.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "relay/continuity.h"
+
+namespace walpost::relay {
+namespace {
+
+// Items read in one step, so that acks and reports are never starved.
+constexpr int kItemsPerStep = 1024;
+
+constexpr absl::Duration kCheckpointInterval = absl::Milliseconds(100);
+// A transaction's commit is what shows its records to consumers, and it stalls the stream. So
+// commits are frequent on a live stream and rare in a backlog.
+constexpr absl::Duration kLiveCommitInterval = absl::Milliseconds(5);
+constexpr absl::Duration kBacklogCommitInterval = absl::Milliseconds(500);
+constexpr absl::Duration kBacklogAge = absl::Milliseconds(250);
+
+constexpr absl::Duration kHaltRetryInterval = absl::Seconds(1);
+// After a failure, acks that are about to arrive are worth a moment: each spares a duplicate.
+constexpr absl::Duration kFailureGrace = absl::Seconds(2);
+// While we do not read, we cannot see the server ask to shut down. Hanging up releases it.
+constexpr absl::Duration kLongestStall = absl::Seconds(60);
+
+}  // namespace
+
+Session::Session(SessionContext& context, Checkpoint start, const ServerFacts& server)
+    : context_(context),
+      ledger_(server.slot->confirmed),
+      checkpointer_(start, ledger_, context.source.streams_messages()),
+      overlap_(server.slot->confirmed, start.last_delivered(), context.source.streams_messages()),
+      feedback_(context.source, server.slot->confirmed, context.patience, context.clock.Now()),
+      now_(context.clock.Now()),
+      broker_heard_(now_),
+      last_reading_(now_) {
+  // Another relay may have dealt with the event meanwhile.
+  const std::optional<Position>& halted = context.halted_at;
+  if (halted && (overlap_.Contains(*halted) || halted->commit_lsn < server.slot->confirmed)) {
+    context.halted_at.reset();
+  }
+  if (absl::Status status = overlap_.CheckWalEnd(server.wal_end); !status.ok())
+    Fail(std::move(status));
+}
+
+void Session::Step() {
+  now_ = context_.clock.Now();
+  CollectNews();
+  if (!ended_) {
+    if (absl::Status status = Read(); !status.ok()) Fail(std::move(status));
+    StoreCheckpoint();
+  }
+  Report();
+  UpdateProgress();
+  if (context_.progress.broker_silence > kLongestStall) {
+    WindDown(Outage("Kafka has not answered for %s", HumanDuration(kLongestStall)), {});
+  } else if (stalled() > kLongestStall) {
+    WindDown(absl::OkStatus(), kFailureGrace);
+  }
+  ended_ |= winding_down() && (drained() || now_ >= end_by_);
+}
+
+bool Session::reading() const { return !winding_down() && !holding_; }
+
+absl::Time Session::deadline() const {
+  if (ended_ || (reading() && more_to_read_)) return absl::InfinitePast();
+  absl::Time next = std::min(end_by_, committing_ ? absl::InfiniteFuture() : CheckpointDue());
+  if (!source_lost_) next = std::min(next, feedback_.deadline());
+  return offer_again_ > now_ ? std::min(next, offer_again_) : next;
+}
+
+void Session::WindDown(absl::Status reason, absl::Duration grace) {
+  if (!reason_ || (ContinuityError.Is(reason) && !ContinuityError.Is(*reason_)))
+    reason_ = std::move(reason);
+  end_by_ = std::min(end_by_, context_.clock.Now() + grace);
+}
+
+void Session::Fail(absl::Status status) {
+  // The gap is put on record, or undoing its cause would hide it from the next start.
+  if (ContinuityError.Is(status)) checkpointer_.Amend().set_gap(MessageOf(status));
+  WindDown(std::move(status), kFailureGrace);
+}
+
+void Session::Judge(const ServerFacts& server) {
+  Origin known = origin();
+  if (absl::Status status = JudgePublication(server.origin, known); !status.ok()) {
+    Fail(std::move(status));
+  } else if (known.SerializeAsString() != origin().SerializeAsString()) {
+    *checkpointer_.Amend().mutable_origin() = std::move(known);
+  }
+}
+
+void Session::CollectNews() {
+  const bool nothing_owed = ledger_.empty() && !checkpointer_.storing();
+  Deliveries& deliveries = news_.deliveries;
+  deliveries.acked.clear();
+  context_.sink.Poll(news_);
+  if (nothing_owed || !deliveries.acked.empty() || (ledger_.empty() && news_.checkpoint_stored)) {
+    broker_heard_ = now_;
+  }
+  if (news_.orders) {
+    context_.orders = *std::exchange(news_.orders, std::nullopt);
+    offer_again_ = absl::InfinitePast();
+  }
+  CountDelivered();
+  for (const Ticket ticket : deliveries.acked) ledger_.Ack(ticket);
+  if (std::exchange(news_.checkpoint_stored, false)) {
+    checkpointer_.Stored();
+    committing_ = false;
+    context_.progress.delivered += std::exchange(uncommitted_, 0);
+  }
+  if (!deliveries.failure.ok()) {
+    NoteRefusal(deliveries);
+    WindDown(deliveries.failure, {});
+    ended_ = true;
+  } else if (alone_ && ledger_.empty()) {
+    alone_ = false;
+    ClearHalt(ledger_.last_delivered()->position);
+  }
+}
+
+void Session::CountDelivered() {
+  const std::vector<Ticket>& acked = news_.deliveries.acked;
+  if (acked.empty()) return;
+  (context_.options.exactly_once ? uncommitted_ : context_.progress.delivered) += acked.size();
+  const absl::Time wall = context_.clock.WallNow();
+  // Neighbours mostly share a commit time.
+  for (size_t first = 0, end = 0; first < acked.size(); first = end) {
+    const absl::Time committed = ledger_.event(acked[first]).commit_time;
+    while (end < acked.size() && ledger_.event(acked[end]).commit_time == committed) ++end;
+    context_.progress.latency.Add(wall - committed, end - first);
+  }
+}
+
+void Session::NoteRefusal(const Deliveries& deliveries) {
+  if (deliveries.refused.empty()) return;
+  if (alone_) {
+    context_.refusals.Convict(ledger_.oldest().position, deliveries.failure);
+    return;
+  }
+  std::vector<Position> batch;
+  batch.reserve(deliveries.refused.size());
+  for (const Ticket ticket : deliveries.refused) batch.push_back(ledger_.event(ticket).position);
+  context_.refusals.Suspect(std::move(batch));
+}
+
+absl::Status Session::Read() {
+  if (winding_down()) return absl::OkStatus();
+  if (holding_) {
+    feedback_.ResetSilence(now_);
+    RETURN_IF_ERROR(Offer());
+  }
+  more_to_read_ = true;
+  Item item;
+  for (int count = 0; count < kItemsPerStep && reading(); ++count) {
+    last_reading_ = now_;
+    if (absl::Status status = context_.source.Next(item); !status.ok()) {
+      source_lost_ = !ConfigError.Is(status);
+      return status;
+    }
+    if (item.kind == Item::Kind::kNone) {
+      more_to_read_ = false;
+      break;
+    }
+    feedback_.ResetSilence(now_);
+    RETURN_IF_ERROR(Handle(item));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Session::Handle(const Item& item) {
+  switch (item.kind) {
+    case Item::Kind::kBegin:
+      in_transaction_ = true;
+      position_ = {item.lsn, 0};
+      commit_time_ = item.commit_time;
+      catching_up_ = item.age > kBacklogAge;
+      return overlap_.Begin(item.lsn, item.commit_time);
+    case Item::Kind::kOtherChange:
+      ++position_.ordinal;
+      break;
+    case Item::Kind::kEvent:
+      ++position_.ordinal;
+      holding_ = !overlap_.Contains(position_);
+      return holding_ ? Offer() : absl::OkStatus();
+    case Item::Kind::kCommit:
+      in_transaction_ = false;
+      feedback_.Received(item.lsn, false);
+      if (overlap_.passed()) ledger_.Commit(item.lsn);
+      break;
+    case Item::Kind::kKeepalive:
+      feedback_.Received(item.lsn, item.reply_requested);
+      if (in_transaction_) break;
+      catching_up_ = false;
+      RETURN_IF_ERROR(overlap_.Idle(item.lsn));
+      if (overlap_.passed()) ledger_.Idle(item.lsn);
+      break;
+    case Item::Kind::kNoise:
+    case Item::Kind::kNone:
+      break;
+  }
+  return absl::OkStatus();
+}
+
+// Gives the held event to the sink, unless something says to wait.
+absl::Status Session::Offer() {
+  if (committing_ || alone_ || context_.orders.pause || now_ < offer_again_)
+    return absl::OkStatus();
+  const bool suspect = context_.refusals.IsSuspect(position_);
+  // A refusal ends the session, so all before a suspect is recorded first.
+  if (suspect ? !drained() : ledger_.bytes() >= context_.options.buffer_bytes)
+    return absl::OkStatus();
+
+  absl::Status status = context_.source.Map(position_, record_);
+  if (status.ok() && record_.filtered) {
+    holding_ = false;
+    ClearHalt(position_);
+    return status;
+  }
+  if (status.ok() && suspect) status = context_.refusals.TakeVerdict(position_);
+  if (status.ok()) {
+    const absl::StatusOr<bool> taken = context_.sink.Send(record_, ledger_.next_ticket());
+    if (taken.ok()) [[likely]] {
+      if (!*taken) return status;
+      ledger_.Add(position_, commit_time_, record_.size() + kRecordOverhead);
+      holding_ = false;
+      alone_ = suspect;
+      if (!suspect) ClearHalt(position_);
+      return status;
+    }
+    status = taken.status();
+  }
+  return Undeliverable.Is(status) ? Reject(status) : status;
+}
+
+absl::Status Session::Reject(const absl::Status& fault) {
+  const std::string id = record_.id.empty() ? position_.ToString() : std::string(record_.id);
+  if (const auto skip = context_.orders.skips.find(id); skip != context_.orders.skips.end()) {
+    LOG(WARNING) << "skipped event " << Quoted(id)
+                 << " on an operator's order: " << skip->second.reason();
+    ++context_.progress.skipped;
+    Pass();
+    return absl::OkStatus();
+  }
+  const std::string hint = HintOf(fault);
+  const absl::Status halt = Error(WithContext(fault, "cannot send event " + Quoted(id)))
+                                .Hint("%s%sTo pass over it for good: walpost skip %s --reason TEXT",
+                                      hint, hint.empty() ? "" : " ", Quoted(id));
+  context_.progress.problem = halt;
+  context_.progress.halted_event = id;
+  context_.halted_at = position_;
+  offer_again_ = now_ + kHaltRetryInterval * (context_.refusals.IsSuspect(position_) ? 5 : 1);
+  if (context_.options.ends_by_itself) WindDown(halt, context_.options.shutdown_timeout);
+  return absl::OkStatus();
+}
+
+// Counts the held event as dealt with, though Kafka will never have it.
+void Session::Pass() {
+  ledger_.Ack(ledger_.Add(position_, commit_time_, 0));
+  holding_ = false;
+  ClearHalt(position_);
+}
+
+void Session::ClearHalt(Position passed) {
+  if (context_.halted_at && *context_.halted_at <= passed) context_.halted_at.reset();
+}
+
+absl::Time Session::CheckpointDue() const {
+  const bool waited_for =
+      winding_down() || (holding_ && context_.refusals.IsSuspect(position_)) ||
+      (hurry_to_ > checkpointer_.confirmable() && ledger_.confirmable() >= hurry_to_);
+  if (waited_for) return checkpointer_.Due({});
+  if (!context_.options.exactly_once) return checkpointer_.Due(kCheckpointInterval);
+  const bool backlog = catching_up_ || (in_transaction_ && position_.ordinal > kItemsPerStep);
+  return checkpointer_.Due(backlog ? kBacklogCommitInterval : kLiveCommitInterval);
+}
+
+void Session::StoreCheckpoint() {
+  if (checkpointer_.storing() || (!committing_ && now_ < CheckpointDue())) return;
+  if (context_.options.exactly_once) {
+    committing_ = true;
+    if (!ledger_.empty()) return;
+  }
+  if (absl::Status status = context_.sink.Store(checkpointer_.Start(now_)); !status.ok()) {
+    WindDown(std::move(status), {});
+  }
+}
+
+void Session::Report() {
+  if (source_lost_) return;
+  if (!reading()) feedback_.ResetSilence(now_);
+  if (absl::Status status = feedback_.Step(checkpointer_.confirmable(), now_); !status.ok()) {
+    if (feedback_.out_of_patience(now_))
+      context_.patience = std::min(2 * context_.patience, absl::Minutes(10));
+    source_lost_ = true;
+    Fail(std::move(status));
+  }
+}
+
+void Session::UpdateProgress() {
+  Progress& progress = context_.progress;
+  progress.received = feedback_.received();
+  progress.confirmed = feedback_.confirmed();
+  progress.buffered_bytes = ledger_.bytes();
+  progress.server_silence = feedback_.silence(now_);
+  progress.broker_silence = now_ - broker_heard_;
+  if (!ledger_.empty()) {
+    progress.oldest_undelivered = ledger_.oldest().commit_time;
+  } else if (holding_) {
+    progress.oldest_undelivered = commit_time_;
+  } else if (!more_to_read_) {
+    progress.oldest_undelivered.reset();
+  }
+  if (winding_down()) return;
+  if (context_.orders.pause) {
+    progress.state = State::kPaused;
+  } else {
+    progress.state = context_.halted_at ? State::kHalted : State::kStreaming;
+  }
+  if (!context_.halted_at) {
+    progress.problem = absl::OkStatus();
+    progress.halted_event.clear();
+  }
+}
+
+}  // namespace walpost::relay

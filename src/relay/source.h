@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "base/lsn.h"
+#include "outbox/record.h"
+#include "relay/facts.h"
+#include "relay/position.h"
+
+namespace walpost::relay {
+
+// One step of the stream.
+struct Item {
+  enum class Kind : uint8_t {
+    kNone,  // Nothing to read just now.
+    kBegin,
+    kEvent,
+    kOtherChange,  // An insert, update or message that is no event. It still takes an ordinal.
+    kNoise,        // Any other message. It only shows that the server is alive.
+    kCommit,
+    kKeepalive,
+  };
+
+  Kind kind = Kind::kNone;
+  Lsn lsn;  // kBegin: where the commit starts. kCommit: where it ends. kKeepalive: the WAL end.
+  absl::Time commit_time;        // kBegin.
+  absl::Duration age;            // kBegin: from the commit to the sending, on the server's clock.
+  bool reply_requested = false;  // kKeepalive.
+};
+
+// A replication slot. After an error the caller closes it, and may open it again.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // Connects if need be. Fails with InUse if another process holds the slot. Gives false if there
+  // is no slot that could be streamed from.
+  virtual absl::StatusOr<bool> Open() = 0;
+  // Asks the server afresh. Once Open has given true, it fails unless the slot is still ours.
+  virtual absl::StatusOr<ServerFacts> Inspect() = 0;
+
+  // Never blocks.
+  virtual absl::Status Next(Item& item) = 0;
+  // The record of the last kEvent, valid until Next. It may be asked for again. The error is
+  // Undeliverable if the fault is the event's.
+  virtual absl::Status Map(Position position, outbox::Record& record) = 0;
+  // Whether logical messages are part of the stream, and so take ordinals.
+  virtual bool streams_messages() const = 0;
+
+  // Never blocks. A zero `confirmed` moves nothing.
+  virtual absl::Status Report(Lsn received, Lsn confirmed, bool request_reply) = 0;
+  // The server hangs up if it gets no report for this long; zero if it never does.
+  virtual absl::Duration report_timeout() const = 0;
+
+  // With `gracefully`, waits briefly until the server has read the last report.
+  virtual void Close(bool gracefully) = 0;
+};
+
+}  // namespace walpost::relay

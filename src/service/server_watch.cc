@@ -1,0 +1,43 @@
+#include "service/server_watch.h"
+
+#include <array>
+
+#include "base/clock.h"
+#include "base/status.h"
+#include "postgres/inspect.h"
+#include "walpost/config.pb.h"
+
+namespace walpost::service {
+namespace {
+
+constexpr absl::Duration kInterval = absl::Seconds(1);
+
+}  // namespace
+
+void ServerWatch::Run(const StopFlag& stop) {
+  do {
+    if (absl::Status failure = WatchOneConnection(stop); !failure.ok() && !stop.raised()) {
+      sights_.Put({std::move(failure), target_});
+    }
+  } while (stop.Sleep(kInterval));
+}
+
+absl::Status ServerWatch::WatchOneConnection(const StopFlag& stop) {
+  ASSIGN_OR_RETURN(const Config config, provider_());
+  ASSIGN_OR_RETURN(postgres::Connection connection,
+                   postgres::Connection::Open(config.postgres(), stop));
+  if (find_target_ && !target_) {
+    ASSIGN_OR_RETURN(target_, postgres::CaughtUpPosition(connection));
+  }
+  while (!stop.raised()) {
+    ASSIGN_OR_RETURN(relay::ServerFacts server,
+                     postgres::InspectServer(connection, config, mapper_));
+    sights_.Put({std::move(server), target_});
+    // The server speaks unasked only to say goodbye.
+    std::array descriptors = {pollfd{connection.socket(), POLLIN}, pollfd{stop.fd(), POLLIN}};
+    PollUntil(descriptors, MonotonicNow() + kInterval);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace walpost::service
