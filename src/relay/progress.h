@@ -34,6 +34,7 @@ struct Progress {
 
   uint64_t delivered = 0;
   uint64_t skipped = 0;
+  uint64_t quarantined = 0;  // Events that are parked now.
   uint64_t reconnects = 0;
   LatencyHistogram latency;
 

@@ -1,0 +1,29 @@
+-- For delivery.on_undeliverable: quarantine. `walpost run` creates both tables if its role may.
+-- Otherwise run this as the schema's owner, and grant that role SELECT, INSERT, UPDATE and DELETE
+-- on them.
+
+-- Events that could not be sent, and the later events of their keys.
+CREATE TABLE IF NOT EXISTS public.walpost_quarantine (
+  relay          text        NOT NULL,
+  commit_lsn     pg_lsn      NOT NULL,
+  ordinal        bigint      NOT NULL,
+  format_version smallint    NOT NULL,
+  lane           bytea       NOT NULL,  -- rows of one lane (a topic and key) leave in order
+  event_id       text        NOT NULL,
+  topic          text        NOT NULL,
+  key            bytea,
+  record         bytea       NOT NULL,  -- a walpost.ParkedRecord: the rest, as Kafka would get it
+  lacks          text        CHECK (lacks IN ('topic', 'content')),  -- what could not be made
+  problem        text,                  -- NULL: it is sent as soon as its turn comes
+  parked_at      timestamptz NOT NULL DEFAULT now(),
+  PRIMARY KEY (relay, commit_lsn, ordinal)
+);
+-- A key can be longer than an index entry may be.
+CREATE INDEX ON public.walpost_quarantine (relay, sha256(lane), commit_lsn, ordinal);
+
+-- Each parking raises its relay's mark, which then goes into the checkpoint. So a failover or a
+-- restore that loses parked events is noticed.
+CREATE TABLE IF NOT EXISTS public.walpost_quarantine_mark (
+  relay      text   PRIMARY KEY,
+  parked_lsn pg_lsn NOT NULL
+);

@@ -1,0 +1,63 @@
+#include "postgres/quarantine_table.h"
+
+#include "absl/strings/ascii.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "outbox/table_name.h"
+#include "postgres/quote.h"
+#include "walpost/config.pb.h"
+
+namespace walpost::postgres {
+namespace {
+
+constexpr size_t kLongestIdentifier = 63;
+
+absl::StatusOr<Result> Select(Connection& connection, const Config& config, const char* what,
+                              const char* order) {
+  ASSIGN_OR_RETURN(const QuarantineTables tables, QuarantineTables::Of(config));
+  ASSIGN_OR_RETURN(const bool exist, tables.Exist(connection));
+  if (!exist) return Result();
+  return connection.Query(
+      absl::StrFormat("SELECT %s FROM %s WHERE relay = $1 %s", what, tables.events, order),
+      {config.name()});
+}
+
+}  // namespace
+
+absl::StatusOr<QuarantineTables> QuarantineTables::Of(const Config& config) {
+  absl::StatusOr<outbox::TableName> table =
+      outbox::ParseTableName(config.delivery().quarantine_table());
+  if (!table.ok()) return WithContext(table.status(), "delivery.quarantine_table");
+  if (!table->schema_quoted) absl::AsciiStrToLower(&table->schema);
+  if (!table->name_quoted) absl::AsciiStrToLower(&table->name);
+  const std::string marks = table->name + "_mark";
+  if (marks.size() > kLongestIdentifier) {
+    return ConfigError("delivery.quarantine_table %s is too long", Quoted(table->name))
+        .Hint("Choose a name of at most 58 bytes.");
+  }
+  return QuarantineTables{Identifier(table->schema, table->name), Identifier(table->schema, marks)};
+}
+
+absl::StatusOr<bool> QuarantineTables::Exist(Connection& connection) const {
+  // Unlike to_regclass, this needs no privilege on the schema.
+  ASSIGN_OR_RETURN(const Result found, connection.Query(R"sql(
+      SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, parse_ident($1) part
+      WHERE n.nspname = part[1]::name AND c.relname = part[2]::name)sql",
+                                                        {events}));
+  return !found.empty();
+}
+
+absl::StatusOr<std::vector<std::string>> ParkedIds(Connection& connection, const Config& config) {
+  ASSIGN_OR_RETURN(const Result rows,
+                   Select(connection, config, "event_id", "ORDER BY commit_lsn, ordinal"));
+  std::vector<std::string> ids;
+  for (const Result::Row& row : rows) ids.push_back(row.Text(0));
+  return ids;
+}
+
+absl::StatusOr<uint64_t> CountParked(Connection& connection, const Config& config) {
+  ASSIGN_OR_RETURN(const Result rows, Select(connection, config, "count(*)", ""));
+  return rows.empty() ? 0 : static_cast<uint64_t>(rows[0].Int(0));
+}
+
+}  // namespace walpost::postgres
