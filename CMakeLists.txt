@@ -17,6 +17,7 @@ include(cmake/Library.cmake)
 add_subdirectory(proto)
 add_subdirectory(sql)
 add_subdirectory(src)
+include(cmake/Package.cmake)
 
 if(WALPOST_FUZZ)
   add_subdirectory(tests/fuzz)

@@ -33,9 +33,7 @@ walpost_test(outbox walpost_outbox walpost_test_support)
 
 add_subdirectory(support)
 walpost_test(e2e SHARDS 4 walpost_test_support PkgConfig::libpq)
-if(TARGET walpost)
-  add_dependencies(e2e_test walpost)
-endif()
+add_dependencies(e2e_test walpost)
 
 # Not a test, since its figures depend on the machine. scripts/bench runs it.
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cc)
