@@ -9,6 +9,7 @@ namespace walpost::cli {
 // Each is defined in the file of its name.
 std::vector<Command> SetupCommands();
 std::vector<Command> SlotCommands();
+std::vector<Command> DebeziumCommands();
 
 const std::vector<Command>& Commands() {
   static const std::vector<Command> kCommands = [] {
@@ -16,6 +17,7 @@ const std::vector<Command>& Commands() {
     for (const auto group : {
              SetupCommands,
              SlotCommands,
+             DebeziumCommands,
          }) {
       for (Command& command : group()) all.push_back(std::move(command));
     }

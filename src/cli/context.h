@@ -19,6 +19,8 @@ class Context {
   explicit Context(Arguments arguments)
       : arguments_(std::move(arguments)), stop_(StopOnSignals()) {}
 
+  // Where the arguments and the environment say that the configuration is.
+  config::Sources Sources() const;
   // Reads the configuration, and starts logging as it says.
   absl::Status LoadConfig();
 
@@ -38,8 +40,6 @@ class Context {
   bool Confirm(const std::string& consequence) const;
 
  private:
-  config::Sources Sources() const;
-
   const Arguments arguments_;
   const StopFlag& stop_;
   std::unique_ptr<config::Loader> loader_;
