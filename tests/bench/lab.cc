@@ -68,6 +68,8 @@ std::string Lab::NewDatabase() {
   const std::string name = NewName();
   test::SqlSession sql(postgres_.CreateDatabase(name));
   sql.Sql(kSchema);
+  // Planning each insert would take longer than making it.
+  sql.Sql("ALTER DATABASE " + name + " SET plan_cache_mode = force_generic_plan");
   sql.Sql("SELECT pg_create_logical_replication_slot($1, 'pgoutput')", {name});
   return name;
 }
@@ -82,14 +84,14 @@ std::string Lab::Backlog(const Load& load) {
           ? ""
           : Substitute("INSERT INTO other SELECT repeat('x', 550) FROM generate_series(1, $0);",
                        load.other_rows);
-  postgres_.Sql(
-      Substitute("DO $$$$ BEGIN FOR n IN 0..$0 BY $1 LOOP $2; $3 COMMIT; END LOOP; END $$$$",
-                 load.events - 1, load.per_transaction,
-                 InsertEvents(load, "n", Substitute("n + $0", load.per_transaction - 1)),
-                 other_rows),
-      database);
+  test::SqlSession sql = postgres_.Connect(database);
+  sql.Sql("SET jit = off; SET synchronous_commit = off");
+  sql.Sql(Substitute("DO $$$$ BEGIN FOR n IN 0..$0 BY $1 LOOP $2; $3 COMMIT; END LOOP; END $$$$",
+                     load.events - 1, load.per_transaction,
+                     InsertEvents(load, "n", Substitute("n + $0", load.per_transaction - 1)),
+                     other_rows));
   // Or the load would be written back to disk during a trial.
-  postgres_.Sql("CHECKPOINT");
+  sql.Sql("CHECKPOINT");
   test::OutputOf({"sync", "--file-system", postgres_.data_directory()}, test::kFetchPatience);
   backlogs_.emplace_back(load, database);
   return database;
