@@ -10,7 +10,7 @@ walpost_library(outbox PUBLIC walpost_base walpost_proto PRIVATE PkgConfig::pcre
 walpost_library(pgoutput PUBLIC walpost_base)
 walpost_library(relay PUBLIC walpost_base walpost_proto)
 walpost_library(postgres PUBLIC walpost_config walpost_outbox walpost_pgoutput walpost_relay
-                PRIVATE PkgConfig::libpq walpost_sql)
+                PRIVATE PkgConfig::libpq OpenSSL::SSL walpost_sql)
 walpost_library(kafka PUBLIC walpost_config walpost_outbox walpost_relay PkgConfig::rdkafka)
 walpost_library(service PUBLIC walpost_postgres walpost_kafka PRIVATE nlohmann_json::nlohmann_json)
 walpost_library(admin PUBLIC walpost_service PRIVATE walpost_sql)

@@ -2,6 +2,8 @@
 
 #include <glog/logging.h>
 #include <libpq-fe.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
@@ -35,6 +37,20 @@ void OnNotice(void* warning, const PGresult* notice) {
   } else {
     LOG(WARNING) << "PostgreSQL says: " << MessageOf(said);
   }
+}
+
+// Null without TLS.
+SSL* TlsOf(PGconn* connection) { return static_cast<SSL*>(PQsslStruct(connection, "OpenSSL")); }
+
+// Whether PQconsumeInput would get more. The socket does not show what OpenSSL already holds.
+bool InputWaits(PGconn* connection) {
+  if (SSL* const tls = TlsOf(connection)) {
+    if (char byte = 0; SSL_peek(tls, &byte, 1) > 0) return true;
+    ERR_clear_error();  // libpq meets a lasting error itself, and words it.
+    return false;
+  }
+  pollfd input{PQsocket(connection), POLLIN};
+  return poll(&input, 1, 0) > 0;
 }
 
 }  // namespace
@@ -116,9 +132,12 @@ absl::Status Replication::Start(const std::string& slot, const std::string& publ
                                 bool messages) {
   PQsetNoticeReceiver(connection_.get(), OnNotice, warning_.get());
   // Protocol 1 sends a transaction only once it has committed, so rows can go out as they come.
-  return connection_.Execute(absl::StrFormat(
+  RETURN_IF_ERROR(connection_.Execute(absl::StrFormat(
       "START_REPLICATION SLOT %s LOGICAL 0/0 (proto_version '1', publication_names %s%s)",
-      Identifier(slot), Literal(Identifier(publication)), messages ? ", messages 'true'" : ""));
+      Identifier(slot), Literal(Identifier(publication)), messages ? ", messages 'true'" : "")));
+  // Each message is a TLS record, for which OpenSSL would otherwise make two system calls.
+  if (SSL* const tls = TlsOf(connection_.get())) SSL_set_read_ahead(tls, 1);
+  return absl::OkStatus();
 }
 
 absl::Status Replication::Read(std::string_view& frame) {
@@ -126,7 +145,7 @@ absl::Status Replication::Read(std::string_view& frame) {
   char* bytes = nullptr;
   frame_.reset();
   int size = PQgetCopyData(connection, &bytes, 1);
-  if (size == 0) {
+  for (bool first = true; size == 0 && (first || InputWaits(connection)); first = false) {
     if (PQconsumeInput(connection) == 0) return ConnectionLost(connection);
     size = PQgetCopyData(connection, &bytes, 1);
   }
@@ -177,7 +196,7 @@ void Replication::Finish() {
       if (Result(PQgetResult(connection)).get() == nullptr) return;
       continue;
     }
-    PollUntil({&input, 1}, deadline);
+    if (!InputWaits(connection)) PollUntil({&input, 1}, deadline);
     if (PQconsumeInput(connection) == 0) return;
   }
 }

@@ -4,10 +4,12 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/time/clock.h"
+#include "base/clock.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "postgres/errors.h"
 #include "postgres/inspect.h"
+#include "postgres/link.h"
 
 namespace walpost::postgres {
 namespace {
@@ -73,6 +75,7 @@ absl::Status WalSource::StartStream(const relay::ServerFacts& server) {
   relations_.emplace(mapper_, postgres.publication(), std::move(tables.found));
 
   ASSIGN_OR_RETURN(replication_, Replication::Open(postgres, stop_));
+  pacer_ = ReadPacer(PrepareLink(replication_->connection().socket()));
   std::string slot = postgres.slot();
   if (slot_ == Slot::kCopy) {
     ASSIGN_OR_RETURN(slot, replication_->CopySlot(slot));
@@ -90,14 +93,29 @@ absl::Status WalSource::StartStream(const relay::ServerFacts& server) {
 
 absl::Status WalSource::Next(relay::Item& item) {
   item.kind = Kind::kNone;
+  if (paused_until_ && MonotonicNow() < *paused_until_) return absl::OkStatus();
+  paused_until_.reset();
   while (item.kind == Kind::kNone) {
     std::string_view bytes;
     RETURN_IF_ERROR(replication_->Read(bytes));
-    if (bytes.empty()) break;
+    if (bytes.empty()) {
+      const absl::Duration pause = pacer_.TakePause();
+      if (pause > absl::ZeroDuration()) paused_until_ = MonotonicNow() + pause;
+      break;
+    }
     RETURN_IF_ERROR(decoder_.Decode(bytes, frame_));
+    Pace(bytes.size());
     RETURN_IF_ERROR(Translate(item));
   }
   return absl::OkStatus();
+}
+
+void WalSource::Pace(size_t frame_bytes) {
+  if (std::holds_alternative<pgoutput::Keepalive>(frame_.message)) return;
+  if (const auto* begin = std::get_if<pgoutput::Begin>(&frame_.message)) {
+    pacer_.OnBegin(begin->commit_time);
+  }
+  pacer_.OnMessage(frame_bytes, frame_.send_time);
 }
 
 absl::Status WalSource::Translate(relay::Item& item) {
@@ -166,7 +184,13 @@ absl::Status WalSource::Report(Lsn received, Lsn confirmed, bool request_reply) 
 void WalSource::Wait(bool reading, std::span<const int> other, absl::Time deadline) {
   absl::InlinedVector<pollfd, 4> descriptors;
   for (const int fd : other) descriptors.push_back({fd, POLLIN});
-  if (reading && streaming_) descriptors.push_back({replication_->connection().socket(), POLLIN});
+  if (reading && streaming_) {
+    if (paused_until_) {
+      deadline = std::min(deadline, *paused_until_);
+    } else {
+      descriptors.push_back({replication_->connection().socket(), POLLIN});
+    }
+  }
   PollUntil({descriptors.data(), descriptors.size()}, deadline);
 }
 

@@ -5,6 +5,7 @@
 
 #include "config/provider.h"
 #include "pgoutput/decoder.h"
+#include "postgres/read_pacer.h"
 #include "postgres/relations.h"
 #include "postgres/replication.h"
 #include "relay/source.h"
@@ -42,6 +43,7 @@ class WalSource final : public relay::Source {
  private:
   absl::StatusOr<Connection*> Catalog();
   absl::Status StartStream(const relay::ServerFacts& server);
+  void Pace(size_t frame_bytes);
   absl::Status Translate(relay::Item& item);
   absl::Status TranslateChange(uint32_t relation_oid, size_t cell_count, relay::Item& item);
 
@@ -55,6 +57,8 @@ class WalSource final : public relay::Source {
   std::optional<Replication> replication_;
   bool streaming_ = false;
   std::optional<Relations> relations_;
+  ReadPacer pacer_{Link::kDistant};
+  std::optional<absl::Time> paused_until_;
   pgoutput::Decoder decoder_;
   pgoutput::Frame frame_;
   absl::Time commit_time_;
