@@ -76,6 +76,10 @@ absl::Status ConnectError(pg_conn* connection) {
     return explain(AccessError("PostgreSQL's certificate is for another host name"))
         .Hint("Connect by a name that the certificate lists.");
   }
+  if (says("certificate expired")) {
+    return explain(AccessError("the client certificate has expired"))
+        .Hint("Replace the files that sslcert and sslkey name.");
+  }
   if (says("certificate") || says("server does not support SSL")) {
     return explain(
                AccessError("could not set up TLS with PostgreSQL at %s", ServerAddress(connection)))

@@ -40,6 +40,9 @@ absl::StatusOr<relay::ServerFacts> WalSource::Inspect() {
                            server.origin.timeline() == replication_->timeline();
   if (!same_server || (slot_ == Slot::kOwn &&
                        (!server.slot || server.slot->holder_pid != replication_->backend_pid()))) {
+    // A stream that fails at once frees the slot before we have read why.
+    std::string_view frame = "unread";
+    while (!frame.empty()) RETURN_IF_ERROR(replication_->Read(frame));
     return Outage("lost replication slot %s", Quoted(config_.postgres().slot()));
   }
   server.timeline_ends = replication_->timeline_ends();
