@@ -30,10 +30,10 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 sees an overlapping copy in ordinary std::string concatenation (GCC bug 105329).
   add_compile_options(-Wno-restrict)
-  # Its optimiser also misjudges the size of such a copy, and aggregates left by an early return.
-  if(CMAKE_BUILD_TYPE MATCHES "Rel")
-    add_compile_options(-Wno-stringop-overflow -Wno-maybe-uninitialized)
-  endif()
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_BUILD_TYPE MATCHES "Rel")
+  # GCC's optimiser misjudges the size of string copies, and members left out of an initialiser.
+  add_compile_options(-Wno-stringop-overflow -Wno-maybe-uninitialized)
 endif()
 if(WALPOST_SANITIZE)
   add_compile_options(-fsanitize=${WALPOST_SANITIZE} -fno-sanitize-recover=all
