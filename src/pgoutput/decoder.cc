@@ -87,8 +87,9 @@ bool Decoder::ReadMessage(char tag, Cursor& in, Frame& frame) {
     }
     case 'M': {
       const bool transactional = (in.Read<uint8_t>() & 1) != 0;
-      ReadLsn(in);
-      frame.message = LogicalMessage{transactional, in.String(), in.Bytes(in.Read<uint32_t>())};
+      const Lsn end_lsn = ReadLsn(in);
+      frame.message =
+          LogicalMessage{transactional, in.String(), in.Bytes(in.Read<uint32_t>()), end_lsn};
       return true;
     }
     case 'U':

@@ -59,6 +59,7 @@ struct LogicalMessage {
   bool transactional = false;
   std::string_view prefix;
   std::string_view content;
+  Lsn end_lsn;
 };
 
 // A delete, truncate, origin or type: well formed, but never an event.

@@ -95,6 +95,11 @@ absl::Status WalSource::StartStream(const relay::ServerFacts& server) {
 }
 
 absl::Status WalSource::Next(relay::Item& item) {
+  if (!queued_.empty()) [[unlikely]] {
+    item = queued_.back();
+    queued_.pop_back();
+    return absl::OkStatus();
+  }
   item.kind = Kind::kNone;
   if (paused_until_ && MonotonicNow() < *paused_until_) return absl::OkStatus();
   paused_until_.reset();
@@ -137,9 +142,7 @@ absl::Status WalSource::Translate(relay::Item& item) {
             .lsn = keepalive->wal_end,
             .reply_requested = keepalive->reply_requested};
   } else if (const auto* logical = std::get_if<pgoutput::LogicalMessage>(&message)) {
-    // The other kind of message survives a rollback.
-    if (logical->transactional)
-      item.kind = mapper_.IsOutboxMessage(logical->prefix) ? Kind::kEvent : Kind::kOtherChange;
+    TranslateMessage(*logical, item);
   } else if (const auto* relation = std::get_if<pgoutput::Relation>(&message)) {
     ASSIGN_OR_RETURN(Connection* const catalog, Catalog());
     return relations_->Learn(*relation, *catalog);
@@ -149,6 +152,22 @@ absl::Status WalSource::Translate(relay::Item& item) {
     item.kind = Kind::kNoise;
   }
   return absl::OkStatus();
+}
+
+void WalSource::TranslateMessage(const pgoutput::LogicalMessage& message, relay::Item& item) {
+  const bool is_event = mapper_.IsOutboxMessage(message.prefix);
+  if (message.transactional) {
+    item.kind = is_event ? Kind::kEvent : Kind::kOtherChange;
+  } else if (is_event && config_.outbox().send_nontransactional_messages()) {
+    // It comes between transactions, and is passed on as one of its own. Its last byte stands in
+    // for a commit's position, and the WAL holds no time for it.
+    commit_time_ = frame_.send_time;
+    item = {.kind = Kind::kBegin,
+            .lsn = Lsn{message.end_lsn.value - 1},
+            .commit_time = commit_time_,
+            .time_is_stable = false};
+    queued_ = {{.kind = Kind::kCommit, .lsn = message.end_lsn}, {.kind = Kind::kEvent}};
+  }
 }
 
 absl::Status WalSource::TranslateChange(uint32_t relation_oid, size_t cell_count,
@@ -201,6 +220,7 @@ void WalSource::Close(bool gracefully) {
   if (std::exchange(streaming_, false) && gracefully) replication_->Finish();
   replication_.reset();
   catalog_.reset();
+  queued_.clear();
 }
 
 }  // namespace walpost::postgres

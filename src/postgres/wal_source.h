@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "config/provider.h"
 #include "pgoutput/decoder.h"
@@ -45,6 +46,7 @@ class WalSource final : public relay::Source {
   absl::Status StartStream(const relay::ServerFacts& server);
   void Pace(size_t frame_bytes);
   absl::Status Translate(relay::Item& item);
+  void TranslateMessage(const pgoutput::LogicalMessage& message, relay::Item& item);
   absl::Status TranslateChange(uint32_t relation_oid, size_t cell_count, relay::Item& item);
 
   const ConfigProvider provider_;
@@ -61,6 +63,7 @@ class WalSource final : public relay::Source {
   std::optional<absl::Time> paused_until_;
   pgoutput::Decoder decoder_;
   pgoutput::Frame frame_;
+  std::vector<relay::Item> queued_;  // Further items of that frame, last first.
   absl::Time commit_time_;
   const Relations::Outbox* outbox_ = nullptr;  // Of the last row.
 

@@ -25,9 +25,10 @@ absl::Status Overlap::CheckWalEnd(Lsn flushed) const {
                                                                       : Replaced();
 }
 
-absl::Status Overlap::Begin(Lsn commit_lsn, absl::Time commit_time) {
+absl::Status Overlap::Begin(Lsn commit_lsn, std::optional<absl::Time> commit_time) {
   if (passed_ || commit_lsn < end_.commit_lsn) return absl::OkStatus();
-  return Pass(commit_lsn == end_.commit_lsn && absl::ToUnixMicros(commit_time) == commit_time_us_);
+  return Pass(commit_lsn == end_.commit_lsn &&
+              (!commit_time || absl::ToUnixMicros(*commit_time) == commit_time_us_));
 }
 
 absl::Status Overlap::Idle(Lsn wal_end) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
@@ -22,7 +23,7 @@ class Overlap {
 
   // Each of these fails with a ContinuityError if the history is another one.
   absl::Status CheckWalEnd(Lsn flushed) const;
-  absl::Status Begin(Lsn commit_lsn, absl::Time commit_time);
+  absl::Status Begin(Lsn commit_lsn, std::optional<absl::Time> commit_time);
   absl::Status Idle(Lsn wal_end);
 
   bool Contains(Position position) const { return position <= end_; }

@@ -180,7 +180,8 @@ absl::Status Session::Handle(const Item& item) {
       position_ = {item.lsn, 0};
       commit_time_ = item.commit_time;
       catching_up_ = item.age > kBacklogAge;
-      return overlap_.Begin(item.lsn, item.commit_time);
+      return overlap_.Begin(item.lsn,
+                            item.time_is_stable ? std::optional(item.commit_time) : std::nullopt);
     case Item::Kind::kOtherChange:
       ++position_.ordinal;
       break;

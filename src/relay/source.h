@@ -28,6 +28,7 @@ struct Item {
   absl::Time commit_time;        // kBegin.
   absl::Duration age;            // kBegin: from the commit to the sending, on the server's clock.
   bool reply_requested = false;  // kKeepalive.
+  bool time_is_stable = true;    // kBegin: false if a second sending has another commit_time.
 };
 
 // A replication slot. After an error the caller closes it, and may open it again.
