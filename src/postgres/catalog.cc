@@ -48,7 +48,9 @@ WITH RECURSIVE listed(name, type, modifier, n) AS (
   UNION ALL SELECT l.name, t.typbasetype, t.typtypmod, l.n
   FROM listed l JOIN pg_type t ON t.oid = l.type AND t.typtype = 'd')
 SELECT l.n, l.name, l.type, l.modifier, t.typname, a.attnotnull, pg_get_expr(d.adbin, d.adrelid),
-       e.oid, 'e' IN (t.typtype, e.typtype), v.enumlabel
+       e.oid, 'e' IN (t.typtype, e.typtype), v.enumlabel,
+       EXISTS (SELECT FROM pg_index i
+               WHERE i.indrelid = $1 AND i.indisprimary AND a.attnum = ANY (i.indkey))
 FROM listed l LEFT JOIN pg_type t ON t.oid = l.type
 LEFT JOIN pg_type e ON e.oid = t.typelem AND t.typcategory = 'A'
 LEFT JOIN pg_enum v ON v.enumtypid = coalesce(e.oid, t.oid)
@@ -99,8 +101,11 @@ absl::StatusOr<OutboxTables> FindOutboxTables(Connection& connection, const Conf
                           modern ? kSchemaMemberships : ""),
           {config.postgres().publication(),
            named.empty() ? std::nullopt : std::optional(ArrayOf(bare_names))}));
+  // A pattern that takes any table leaves the choice to the publication, if that exists.
+  const bool any_table = std::ranges::count(config.outbox().include().tables(), ".*") > 0;
   std::vector<Result::Row> selected;
   for (const Result::Row row : rows) {
+    if (any_table && !row.IsNull(7) && !row.Bool(7)) continue;
     if (mapper.IsOutbox(row.View(1), row.View(2))) selected.push_back(row);
   }
   std::vector<OutboxTable> all;
@@ -143,6 +148,7 @@ absl::StatusOr<std::vector<outbox::Column>> DescribeColumns(
                          .default_expression = row.Text(6),
                          .is_enum = row.Bool(8),
                          .element_oid = row.Oid(7)});
+      columns.back().in_primary_key = row.Bool(10);
     }
     if (!row.IsNull(9)) columns.back().enum_labels.push_back(row.Text(9));
   }
