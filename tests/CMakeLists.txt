@@ -34,7 +34,7 @@ walpost_test(postgres walpost_postgres)
 walpost_test(pgoutput walpost_pgoutput)
 
 add_subdirectory(support)
-walpost_test(e2e SHARDS 4 walpost_test_support PkgConfig::libpq)
+walpost_test(e2e SHARDS 4 walpost_config walpost_test_support PkgConfig::libpq)
 add_dependencies(e2e_test walpost)
 
 # Not a test, since its figures depend on the machine. scripts/bench runs it.

@@ -147,6 +147,8 @@ controller.listener.names=CONTROLLER
 controller.quorum.voters=$voters
 log.dirs=$PWD/data
 num.partitions=12
+# Some tests send records with timestamps from years ago.
+log.retention.ms=-1
 default.replication.factor=$brokers
 min.insync.replicas=$((brokers / 2 + 1))
 offsets.topic.num.partitions=1

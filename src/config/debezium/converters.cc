@@ -49,7 +49,11 @@ std::string FormatOf(Translation& t, const Options& options, const std::string& 
 std::string TranslateConverter(Translation& t, const std::string& part, const std::string& key) {
   const Deployment& deployment = t.deployment();
   const std::string name = part + ".converter";
-  if (t.Connector(name) != nullptr) return FormatOf(t, deployment.connector, name, key);
+  if (t.Connector(name) != nullptr) {
+    // The connector's replaces the worker's, which needs no remark.
+    for (const auto& [suffix, unused] : Under(deployment.worker, name)) t.Worker(name + suffix);
+    return FormatOf(t, deployment.connector, name, key);
+  }
   for (const auto& [suffix, option] : Under(deployment.connector, name + ".")) {
     t.Warn(t.Connector(name + "." + suffix),
            "ignored, as Kafka Connect ignores it where the connector does not set " + name);
