@@ -18,4 +18,10 @@ walpost_library(admin PUBLIC walpost_service PRIVATE walpost_sql)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(walpost ${cli_sources})
 target_link_libraries(walpost PRIVATE walpost_admin CLI11::CLI11)
+# librdkafka allocates several blocks for each record, and glibc's malloc spends a fifth of a
+# drain's CPU time on them. Sanitizers bring a malloc of their own.
+pkg_check_modules(jemalloc IMPORTED_TARGET jemalloc)
+if(jemalloc_FOUND AND NOT WALPOST_SANITIZE)
+  target_link_libraries(walpost PRIVATE PkgConfig::jemalloc)
+endif()
 walpost_use_precompiled(walpost walpost_headers)
