@@ -69,6 +69,8 @@ TEST_F(OutageTest, NeverHoldsUpAShutdownAndOutlastsRestartsOfBothServers) {
   ExpectAllInOrder(written + 10);
 
   Process& late = StartUntil("streaming", {"run", "--set", "delivery.shutdown_timeout=1s"});
+  InsertEvents(1);
+  AwaitSlot(WalEnd());
   cluster.broker().Freeze();
   InsertEvents(1);
   const std::string end = WalEnd();

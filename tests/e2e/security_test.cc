@@ -1,0 +1,120 @@
+// Each way of logging in, on real servers; and that no secret shows on the way.
+
+#include "e2e/relay_fixture.h"
+#include "support/kafka_cluster.h"
+
+namespace walpost::test {
+namespace {
+
+class SecurityTest : public RunningRelayTest {
+ protected:
+  SecurityTest() { Issue("ca", "ca", {}); }
+
+  std::string File(const std::string& name) const { return files_.Path(name); }
+  std::string Pem(const std::string& name) const { return files_.Read(name); }
+  void Write(const std::string& name, const std::string& content) const { files_.Write(name, content); }
+
+  // Writes NAME.key and NAME.crt. A negative lifetime gives a certificate that has expired.
+  void Issue(const std::string& name, const std::string& subject, const Args& extensions, int days = 2) const {
+    const std::string key = File(name + ".key");
+    Args request = {"openssl", "req", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", key, "-subj", "/CN=" + subject};
+    for (const std::string& extension : extensions) request.insert(request.end(), {"-addext", extension});
+    if (name == "ca") request.emplace_back("-x509");
+    request.insert(request.end(), {"-out", File(name + (name == "ca" ? ".crt" : ".csr"))});
+    OutputOf(request);
+    if (name == "ca") return;
+    OutputOf({"openssl", "x509", "-req", "-in", File(name + ".csr"), "-CA", File("ca.crt"), "-CAkey", File("ca.key"),
+              "-copy_extensions", "copy", "-days", std::to_string(days), "-out", File(name + ".crt")});
+  }
+
+  static Args With(Args args, const Settings& settings) {
+    for (const auto& [key, value] : settings) args.insert(args.end(), {"--set", key + "=" + value});
+    return args;
+  }
+  void DeliverOne(const Settings& settings) {
+    InsertEvents(1);
+    const Outcome outcome = walpost().Must(With({"run", "--until-caught-up", "--set", "log.level=debug"}, settings));
+    EXPECT_FALSE(absl::StrContains(outcome.out + outcome.err, "marker")) << outcome;
+    ExpectEachOnce(++delivered_);
+  }
+  int delivered_ = 0;
+
+ private:
+  ScratchDir files_{"secrets"};
+};
+
+TEST_F(SecurityTest, PostgresWithVerifyFullScramAndAClientCertificate) {
+  Issue("server", "db", {"subjectAltName=IP:127.0.0.1"});
+  Issue("client", "relay", {});
+  Issue("expired", "relay", {}, -1);
+  PostgresServer server;
+  Use(server);
+  for (const char* name : {"server.crt", "server.key", "ca.crt"}) server.WriteDataFile(name, Pem(name));
+  server.WriteDataFile("pg_hba.conf", "host all postgres 127.0.0.1/32 trust\nhostssl all relay 127.0.0.1/32 scram-sha-256 clientcert=verify-full\n");
+  server.Restart({{"ssl", "on"}, {"ssl_ca_file", "ca.crt"}});
+  Init();
+  db().Sql("CREATE ROLE relay LOGIN REPLICATION PASSWORD 'marker-one'");
+  const auto login = [&](const std::string& host, const std::string& certificate) {
+    return "hostaddr=127.0.0.1 host=" + host + " port=" + std::to_string(server.port()) + " user=relay dbname=" + name() +
+           " sslmode=verify-full sslrootcert=" + File("ca.crt") + " sslcert=" + File(certificate + ".crt") + " sslkey=" + File(certificate + ".key");
+  };
+  walpost().flags[1] = login("127.0.0.1", "client");
+  DeliverOne({{"postgres.password_command", "echo marker-one"}});
+  ExpectError({"run", "--set", "postgres.password=wrong"}, 2, "did not accept the password");
+  ExpectError({"run", "--set", "postgres.password_command=exit 7"}, 2, "status 7");
+  ExpectError({"run", "--postgres", login("other.invalid", "client")}, 2, "another host name");
+  ExpectError({"run", "--postgres", login("127.0.0.1", "expired")}, 2, "certificate has expired");
+
+  Write("password", "marker-one\n");
+  Process& relay = StartUntil("streaming", {"run", "--set", "postgres.password=${file:" + File("password") + "}"});
+  db().Sql("ALTER ROLE relay PASSWORD 'marker-two'; SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'relay'");
+  AwaitLog(relay, "did not accept the password");
+  Write("password", "marker-two\n");
+  InsertEvents(1);
+  kafka().Await(Topic(), 2);
+  EXPECT_FALSE(absl::StrContains(relay.err(), "marker"));
+}
+
+TEST_F(SecurityTest, KafkaWithMutualTlsAndEachSaslMechanism) {
+  Issue("server", "broker", {"subjectAltName=IP:127.0.0.1"});
+  Issue("client", "relay", {});
+  Issue("expired", "relay", {}, -1);
+  Write("keystore.pem", Pem("server.key") + Pem("server.crt"));
+  const std::string listener = "listener.name.client.";
+  const std::string module = "org.apache.kafka.common.security.";
+  KafkaCluster cluster(
+      {.settings = {{"--add-scram", "SCRAM-SHA-512=[name=relay,password=marker-scram]"},
+                    {"ssl.keystore.type", "PEM"},
+                    {"ssl.keystore.location", File("keystore.pem")},
+                    {"ssl.truststore.type", "PEM"},
+                    {"ssl.truststore.location", File("ca.crt")},
+                    {listener + "ssl.client.auth", "required"},
+                    {"sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-512,OAUTHBEARER"},
+                    {listener + "plain.sasl.jaas.config", module + "plain.PlainLoginModule required user_relay=\"marker-plain\";"},
+                    {listener + "scram-sha-512.sasl.jaas.config", module + "scram.ScramLoginModule required;"},
+                    {listener + "oauthbearer.sasl.jaas.config",
+                     module + "oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub=\"broker\";"}},
+       .client_protocol = "SASL_SSL"});
+  Use(cluster);
+  Init();
+  walpost().flags[3] = cluster.client_address();
+  walpost().environment = {{"WALPOST_KAFKA_PROPERTIES_SECURITY_PROTOCOL", "sasl_ssl"},
+                           {"WALPOST_KAFKA_PROPERTIES_DEBUG", "all"},
+                           {"WALPOST_KAFKA_PROPERTIES_SSL_CA_LOCATION", File("ca.crt")},
+                           {"WALPOST_KAFKA_PROPERTIES_SSL_CERTIFICATE_LOCATION", File("client.crt")},
+                           {"WALPOST_KAFKA_PROPERTIES_SSL_KEY_LOCATION", File("client.key")}};
+  const auto sasl = [](const std::string& mechanism, const std::string& password) {
+    return Settings{{"kafka.properties.sasl.mechanism", mechanism}, {"kafka.properties.sasl.username", "relay"}, {"kafka.properties.sasl.password", password}};
+  };
+  DeliverOne(sasl("PLAIN", "marker-plain"));
+  DeliverOne(sasl("SCRAM-SHA-512", "marker-scram"));
+  // An unsigned JWT: {"alg":"none"} and {"sub":"relay","exp":4000000000}.
+  DeliverOne({{"kafka.token_command", "echo eyJhbGciOiJub25lIn0.eyJzdWIiOiJyZWxheSIsImV4cCI6NDAwMDAwMDAwMH0."}});
+  ExpectError(With({"run"}, sasl("PLAIN", "wrong")), 2, "did not accept the login");
+  const Args plain = With({"run"}, sasl("PLAIN", "marker-plain"));
+  ExpectError(With(plain, {{"kafka.properties.ssl.ca.location", File("client.crt")}}), 2, "could not set up TLS");
+  ExpectError(With(plain, {{"kafka.properties.ssl.certificate.location", File("expired.crt")}, {"kafka.properties.ssl.key.location", File("expired.key")}}), 2, "could not set up TLS");
+}
+
+}  // namespace
+}  // namespace walpost::test
