@@ -12,19 +12,26 @@ class SecurityTest : public RunningRelayTest {
 
   std::string File(const std::string& name) const { return files_.Path(name); }
   std::string Pem(const std::string& name) const { return files_.Read(name); }
-  void Write(const std::string& name, const std::string& content) const { files_.Write(name, content); }
+  void Write(const std::string& name, const std::string& content) const {
+    files_.Write(name, content);
+  }
 
   // Writes NAME.key and NAME.crt. A negative lifetime gives a certificate that has expired.
-  void Issue(const std::string& name, const std::string& subject, const Args& extensions, int days = 2) const {
+  void Issue(const std::string& name, const std::string& subject, const Args& extensions,
+             int days = 2) const {
     const std::string key = File(name + ".key");
-    Args request = {"openssl", "req", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", key, "-subj", "/CN=" + subject};
-    for (const std::string& extension : extensions) request.insert(request.end(), {"-addext", extension});
+    Args request = {
+        "openssl", "req",     "-newkey", "ec",    "-pkeyopt",      "ec_paramgen_curve:P-256",
+        "-nodes",  "-keyout", key,       "-subj", "/CN=" + subject};
+    for (const std::string& extension : extensions)
+      request.insert(request.end(), {"-addext", extension});
     if (name == "ca") request.emplace_back("-x509");
     request.insert(request.end(), {"-out", File(name + (name == "ca" ? ".crt" : ".csr"))});
     OutputOf(request);
     if (name == "ca") return;
-    OutputOf({"openssl", "x509", "-req", "-in", File(name + ".csr"), "-CA", File("ca.crt"), "-CAkey", File("ca.key"),
-              "-copy_extensions", "copy", "-days", std::to_string(days), "-out", File(name + ".crt")});
+    OutputOf({"openssl", "x509", "-req", "-in", File(name + ".csr"), "-CA", File("ca.crt"),
+              "-CAkey", File("ca.key"), "-copy_extensions", "copy", "-days", std::to_string(days),
+              "-out", File(name + ".crt")});
   }
 
   static Args With(Args args, const Settings& settings) {
@@ -33,7 +40,8 @@ class SecurityTest : public RunningRelayTest {
   }
   void DeliverOne(const Settings& settings) {
     InsertEvents(1);
-    const Outcome outcome = walpost().Must(With({"run", "--until-caught-up", "--set", "log.level=debug"}, settings));
+    const Outcome outcome =
+        walpost().Must(With({"run", "--until-caught-up", "--set", "log.level=debug"}, settings));
     EXPECT_FALSE(absl::StrContains(outcome.out + outcome.err, "marker")) << outcome;
     ExpectEachOnce(++delivered_);
   }
@@ -49,14 +57,18 @@ TEST_F(SecurityTest, PostgresWithVerifyFullScramAndAClientCertificate) {
   Issue("expired", "relay", {}, -1);
   PostgresServer server;
   Use(server);
-  for (const char* name : {"server.crt", "server.key", "ca.crt"}) server.WriteDataFile(name, Pem(name));
-  server.WriteDataFile("pg_hba.conf", "host all postgres 127.0.0.1/32 trust\nhostssl all relay 127.0.0.1/32 scram-sha-256 clientcert=verify-full\n");
+  for (const char* name : {"server.crt", "server.key", "ca.crt"})
+    server.WriteDataFile(name, Pem(name));
+  server.WriteDataFile("pg_hba.conf",
+                       "host all postgres 127.0.0.1/32 trust\nhostssl all relay 127.0.0.1/32 "
+                       "scram-sha-256 clientcert=verify-full\n");
   server.Restart({{"ssl", "on"}, {"ssl_ca_file", "ca.crt"}});
   Init();
   db().Sql("CREATE ROLE relay LOGIN REPLICATION PASSWORD 'marker-one'");
   const auto login = [&](const std::string& host, const std::string& certificate) {
-    return "hostaddr=127.0.0.1 host=" + host + " port=" + std::to_string(server.port()) + " user=relay dbname=" + name() +
-           " sslmode=verify-full sslrootcert=" + File("ca.crt") + " sslcert=" + File(certificate + ".crt") + " sslkey=" + File(certificate + ".key");
+    return "hostaddr=127.0.0.1 host=" + host + " port=" + std::to_string(server.port()) +
+           " user=relay dbname=" + name() + " sslmode=verify-full sslrootcert=" + File("ca.crt") +
+           " sslcert=" + File(certificate + ".crt") + " sslkey=" + File(certificate + ".key");
   };
   walpost().flags[1] = login("127.0.0.1", "client");
   DeliverOne({{"postgres.password_command", "echo marker-one"}});
@@ -66,8 +78,11 @@ TEST_F(SecurityTest, PostgresWithVerifyFullScramAndAClientCertificate) {
   ExpectError({"run", "--postgres", login("127.0.0.1", "expired")}, 2, "certificate has expired");
 
   Write("password", "marker-one\n");
-  Process& relay = StartUntil("streaming", {"run", "--set", "postgres.password=${file:" + File("password") + "}"});
-  db().Sql("ALTER ROLE relay PASSWORD 'marker-two'; SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'relay'");
+  Process& relay = StartUntil(
+      "streaming", {"run", "--set", "postgres.password=${file:" + File("password") + "}"});
+  db().Sql(
+      "ALTER ROLE relay PASSWORD 'marker-two'; SELECT pg_terminate_backend(pid) FROM "
+      "pg_stat_activity WHERE usename = 'relay'");
   AwaitLog(relay, "did not accept the password");
   Write("password", "marker-two\n");
   InsertEvents(1);
@@ -90,30 +105,40 @@ TEST_F(SecurityTest, KafkaWithMutualTlsAndEachSaslMechanism) {
                     {"ssl.truststore.location", File("ca.crt")},
                     {listener + "ssl.client.auth", "required"},
                     {"sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-512,OAUTHBEARER"},
-                    {listener + "plain.sasl.jaas.config", module + "plain.PlainLoginModule required user_relay=\"marker-plain\";"},
-                    {listener + "scram-sha-512.sasl.jaas.config", module + "scram.ScramLoginModule required;"},
+                    {listener + "plain.sasl.jaas.config",
+                     module + "plain.PlainLoginModule required user_relay=\"marker-plain\";"},
+                    {listener + "scram-sha-512.sasl.jaas.config",
+                     module + "scram.ScramLoginModule required;"},
                     {listener + "oauthbearer.sasl.jaas.config",
-                     module + "oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub=\"broker\";"}},
+                     module + "oauthbearer.OAuthBearerLoginModule required "
+                              "unsecuredLoginStringClaim_sub=\"broker\";"}},
        .client_protocol = "SASL_SSL"});
   Use(cluster);
   Init();
   walpost().flags[3] = cluster.client_address();
-  walpost().environment = {{"WALPOST_KAFKA_PROPERTIES_SECURITY_PROTOCOL", "sasl_ssl"},
-                           {"WALPOST_KAFKA_PROPERTIES_DEBUG", "all"},
-                           {"WALPOST_KAFKA_PROPERTIES_SSL_CA_LOCATION", File("ca.crt")},
-                           {"WALPOST_KAFKA_PROPERTIES_SSL_CERTIFICATE_LOCATION", File("client.crt")},
-                           {"WALPOST_KAFKA_PROPERTIES_SSL_KEY_LOCATION", File("client.key")}};
+  walpost().environment = {
+      {"WALPOST_KAFKA_PROPERTIES_SECURITY_PROTOCOL", "sasl_ssl"},
+      {"WALPOST_KAFKA_PROPERTIES_DEBUG", "all"},
+      {"WALPOST_KAFKA_PROPERTIES_SSL_CA_LOCATION", File("ca.crt")},
+      {"WALPOST_KAFKA_PROPERTIES_SSL_CERTIFICATE_LOCATION", File("client.crt")},
+      {"WALPOST_KAFKA_PROPERTIES_SSL_KEY_LOCATION", File("client.key")}};
   const auto sasl = [](const std::string& mechanism, const std::string& password) {
-    return Settings{{"kafka.properties.sasl.mechanism", mechanism}, {"kafka.properties.sasl.username", "relay"}, {"kafka.properties.sasl.password", password}};
+    return Settings{{"kafka.properties.sasl.mechanism", mechanism},
+                    {"kafka.properties.sasl.username", "relay"},
+                    {"kafka.properties.sasl.password", password}};
   };
   DeliverOne(sasl("PLAIN", "marker-plain"));
   DeliverOne(sasl("SCRAM-SHA-512", "marker-scram"));
   // An unsigned JWT: {"alg":"none"} and {"sub":"relay","exp":4000000000}.
-  DeliverOne({{"kafka.token_command", "echo eyJhbGciOiJub25lIn0.eyJzdWIiOiJyZWxheSIsImV4cCI6NDAwMDAwMDAwMH0."}});
+  DeliverOne({{"kafka.token_command",
+               "echo eyJhbGciOiJub25lIn0.eyJzdWIiOiJyZWxheSIsImV4cCI6NDAwMDAwMDAwMH0."}});
   ExpectError(With({"run"}, sasl("PLAIN", "wrong")), 2, "did not accept the login");
   const Args plain = With({"run"}, sasl("PLAIN", "marker-plain"));
-  ExpectError(With(plain, {{"kafka.properties.ssl.ca.location", File("client.crt")}}), 2, "could not set up TLS");
-  ExpectError(With(plain, {{"kafka.properties.ssl.certificate.location", File("expired.crt")}, {"kafka.properties.ssl.key.location", File("expired.key")}}), 2, "could not set up TLS");
+  ExpectError(With(plain, {{"kafka.properties.ssl.ca.location", File("client.crt")}}), 2,
+              "could not set up TLS");
+  ExpectError(With(plain, {{"kafka.properties.ssl.certificate.location", File("expired.crt")},
+                           {"kafka.properties.ssl.key.location", File("expired.key")}}),
+              2, "could not set up TLS");
 }
 
 }  // namespace
