@@ -12,7 +12,13 @@ walpost_library(relay PUBLIC walpost_base walpost_proto)
 walpost_library(postgres PUBLIC walpost_config walpost_outbox walpost_pgoutput walpost_relay
                 PRIVATE PkgConfig::libpq OpenSSL::SSL walpost_sql)
 walpost_library(kafka PUBLIC walpost_config walpost_outbox walpost_relay PkgConfig::rdkafka)
-walpost_library(service PUBLIC walpost_postgres walpost_kafka PRIVATE nlohmann_json::nlohmann_json)
+walpost_library(service PUBLIC walpost_postgres walpost_kafka
+                PRIVATE nlohmann_json::nlohmann_json PkgConfig::microhttpd PkgConfig::prometheus)
+if(systemd_FOUND)
+  target_link_libraries(walpost_service PRIVATE PkgConfig::systemd)
+  set_source_files_properties(service/systemd.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+                              COMPILE_DEFINITIONS WALPOST_SYSTEMD)
+endif()
 walpost_library(admin PUBLIC walpost_service PRIVATE walpost_sql)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)

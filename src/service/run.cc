@@ -12,6 +12,7 @@
 #include "kafka/kafka_sink.h"
 #include "postgres/wal_source.h"
 #include "relay/relay.h"
+#include "service/monitor.h"
 #include "service/server_watch.h"
 
 namespace walpost::service {
@@ -34,6 +35,7 @@ absl::Status RunRelay(const ConfigProvider& provider, const RunOptions& options,
   RETURN_IF_ERROR(kafka::Client::Open(config.kafka(), kafka::Client::Role::kAdmin).status());
   LOG(INFO) << "starting relay " << Quoted(config.name()) << ", walpost " << Version();
 
+  ASSIGN_OR_RETURN(const std::unique_ptr<Monitor> monitor, Monitor::Start(provider));
   const Wakeup wakeup;
   postgres::WalSource source(provider, *mapper, stop);
   kafka::KafkaSink sink(provider, wakeup);
@@ -46,8 +48,10 @@ absl::Status RunRelay(const ConfigProvider& provider, const RunOptions& options,
     if (const std::optional<ServerWatch::Sight> sight = watch.Take()) {
       if (sight->target) relay.StopAt(*sight->target);
       relay.Observe(sight->server);
+      monitor->Observe(sight->server);
     }
     relay.Step();
+    monitor->Publish(relay.progress());
     if (relay.outcome()) break;
     if (const absl::Time deadline = relay.deadline(); deadline != absl::InfinitePast()) {
       source.Wait(relay.reading(), std::array{wakeup.fd(), stop.raised() ? -1 : stop.fd()},
