@@ -15,6 +15,18 @@ add_custom_command(OUTPUT ${manual}
 add_custom_target(walpost_manual ALL DEPENDS ${manual})
 install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
+foreach(script bash-completion/completions/walpost zsh/vendor-completions/_walpost
+        fish/vendor_completions.d/walpost.fish)
+  string(REGEX MATCH "^[a-z]+" shell ${script})
+  cmake_path(GET script PARENT_PATH folder)
+  cmake_path(GET script FILENAME name)
+  add_custom_command(OUTPUT walpost.${shell}
+    COMMAND walpost completion ${shell} > walpost.${shell} DEPENDS walpost)
+  add_custom_target(walpost_${shell}_completion ALL DEPENDS walpost.${shell})
+  install(FILES ${PROJECT_BINARY_DIR}/walpost.${shell}
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder} RENAME ${name})
+endforeach()
+
 set(CPACK_GENERATOR DEB)
 set(CPACK_SOURCE_GENERATOR TGZ)
 set(CPACK_STRIP_FILES ON)

@@ -27,15 +27,21 @@ std::string Tool(const char* name, const Config& config) {
 
 // The ACL pattern for the topics that events can go to.
 std::string EventTopics(const OutboxConfig& outbox) {
-  const bool routed = !outbox.route().column().empty();
-  const std::string& pattern = routed ? outbox.route().replacement() : outbox.topic();
-  const std::string fixed = pattern.substr(0, pattern.find(routed ? '$' : '{'));
-  if (fixed.empty() || !outbox.transforms().empty()) return "--topic '*'";
-  return "--topic " + ShellWord(fixed) +
-         (fixed == pattern ? "" : " --resource-pattern-type prefixed");
+  const TopicStem stem = EventTopicStem(outbox);
+  if (stem.text.empty()) return "--topic '*'";
+  return "--topic " + ShellWord(stem.text) +
+         (stem.whole ? "" : " --resource-pattern-type prefixed");
 }
 
 }  // namespace
+
+TopicStem EventTopicStem(const OutboxConfig& outbox) {
+  if (!outbox.transforms().empty()) return {};
+  const bool routed = !outbox.route().column().empty();
+  const std::string& pattern = routed ? outbox.route().replacement() : outbox.topic();
+  const size_t variable = pattern.find(routed ? '$' : '{');
+  return {pattern.substr(0, variable), variable == std::string::npos};
+}
 
 std::string ScriptFor(const char* script, const std::string& written_as,
                       const std::string& table_sql) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "postgres/catalog.h"
+#include "walpost/outbox_config.pb.h"
 
 namespace walpost::admin {
 
@@ -18,5 +19,12 @@ std::string PublishSql(const Config& config, bool exists,
 // The commands that give Kafka what walpost needs, for someone who has the rights.
 std::vector<std::string> TopicCommands(const Config& config);
 std::vector<std::string> AclCommands(const Config& config);
+
+// What the name of every topic that events can go to begins with; it may be nothing.
+struct TopicStem {
+  std::string text;
+  bool whole = false;  // There is just the one topic.
+};
+TopicStem EventTopicStem(const OutboxConfig& outbox);
 
 }  // namespace walpost::admin

@@ -2,12 +2,11 @@
 
 #include <glog/logging.h>
 
-#include "base/clock.h"
+#include "admin/backlog.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "postgres/inspect.h"
-#include "postgres/peek.h"
 #include "relay/continuity.h"
 
 namespace walpost::admin {
@@ -45,35 +44,19 @@ struct Loss {
   }
 };
 
-// Reads a copy of the slot, as the relay would, up to `until`.
-absl::Status CountEvents(Connections& connections, const Standing& standing, Lsn until,
-                         Loss& loss) {
-  if (!standing.server.slot->invalidated.empty()) return Failure("the slot is invalidated");
-  ASSIGN_OR_RETURN(outbox::Mapper* const mapper, connections.Mapper());
-  postgres::PeekOptions options{.until = until, .deadline = MonotonicNow() + kCountingTime};
-  ASSIGN_OR_RETURN(const Checkpoint checkpoint,
-                   relay::JudgeContinuity(standing.server, standing.control.checkpoint));
-  options.after = checkpoint.last_delivered();
-  postgres::WalSource source([&] { return connections.config(); }, *mapper, connections.stop(),
-                             postgres::WalSource::Slot::kCopy);
-  ASSIGN_OR_RETURN(const bool open, source.Open());
-  if (!open) return NoSuchSlot(connections.config());
-  return postgres::PeekEvents(
-      source, options, connections.stop(), [&](const postgres::PeekedEvent& event) {
-        if (loss.events++ == 0)
-          loss.first = absl::StrFormat("%s, committed at %s", Quoted(event.record.id),
-                                       HumanTime(event.commit_time));
-        return true;
-      });
-}
-
 absl::StatusOr<report::SlotChange> Authorise(Connections& connections, const Standing& standing,
                                              Lsn until, const char* verb,
                                              const SlotChangeOptions& options) {
   const std::string& slot = standing.server.origin.slot();
   if (standing.server.slot->holder_pid != 0) return SlotIsHeld(standing.server);
   Loss loss;
-  loss.incomplete = CountEvents(connections, standing, until, loss);
+  loss.incomplete = PeekBacklog(
+      connections, standing, until, kCountingTime, [&](const postgres::PeekedEvent& event) {
+        if (loss.events++ == 0)
+          loss.first = absl::StrFormat("%s, committed at %s", Quoted(event.record.id),
+                                       HumanTime(event.commit_time));
+        return true;
+      });
   if (connections.stop().raised()) return Outage("interrupted");
   if (loss.any() && !options.force) {
     return Failure("refusing to %s replication slot %s", verb, Quoted(slot))

@@ -8,16 +8,22 @@ namespace walpost::cli {
 
 // Each is defined in the file of its name.
 std::vector<Command> SetupCommands();
+std::vector<Command> HealthCommands();
+std::vector<Command> ControlCommands();
 std::vector<Command> SlotCommands();
 std::vector<Command> DebeziumCommands();
+std::vector<Command> CompletionCommands();
 
 const std::vector<Command>& Commands() {
   static const std::vector<Command> kCommands = [] {
     std::vector<Command> all;
     for (const auto group : {
              SetupCommands,
+             HealthCommands,
+             ControlCommands,
              SlotCommands,
              DebeziumCommands,
+             CompletionCommands,
          }) {
       for (Command& command : group()) all.push_back(std::move(command));
     }

@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include "absl/strings/cord.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/logging.h"
@@ -18,7 +19,13 @@ void PrintLines(std::FILE* stream, std::string_view text) {
   std::fflush(stream);
 }
 
+absl::Status AlreadyShown(absl::Status status) {
+  status.SetPayload("shown", absl::Cord());
+  return status;
+}
+
 void PrintError(const absl::Status& status, bool json) {
+  if (status.GetPayload("shown")) return;
   report::ErrorReport error;
   error.set_error(Printable(WithoutSecrets(MessageOf(status))));
   error.set_detail(WithoutSecrets(DetailOf(status)));

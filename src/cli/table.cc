@@ -5,13 +5,10 @@
 #include "base/text.h"
 
 namespace walpost::cli {
-namespace {
 
 size_t Characters(const std::string& utf8) {
   return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
-
-}  // namespace
 
 std::string Align(const Table& rows) {
   std::vector<size_t> widths;

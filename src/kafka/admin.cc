@@ -72,7 +72,7 @@ absl::StatusOr<TopicInfo> Admin::AwaitTopic(const std::string& topic, absl::Dura
 
 absl::StatusOr<Event> Admin::Request(
     const std::string& doing,
-    const std::function<void(const rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)>& send) {
+    const std::function<void(rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)>& send) {
   const Queue queue(rd_kafka_queue_new(client_.get()));
   const Handle<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
       rd_kafka_AdminOptions_new(client_.get(), RD_KAFKA_ADMIN_OP_ANY));
@@ -111,6 +111,29 @@ absl::StatusOr<Properties> Admin::Settings(const std::string& topic) {
       settings[rd_kafka_ConfigEntry_name(entry)] = value;
   }
   return settings;
+}
+
+std::optional<bool> Admin::MayWrite([[maybe_unused]] const std::string& topic) {
+#if RD_KAFKA_VERSION >= 0x02030000
+  const char* name = topic.c_str();
+  const Handle<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> names(
+      rd_kafka_TopicCollection_of_topic_names(&name, 1));
+  const absl::StatusOr<Event> result =
+      Request("read the ACLs", [&](rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
+        rd_kafka_error_destroy(rd_kafka_AdminOptions_set_include_authorized_operations(options, 1));
+        rd_kafka_DescribeTopics(client_.get(), names.get(), options, queue);
+      });
+  if (!result.ok()) return std::nullopt;
+  size_t count = 0;
+  const rd_kafka_TopicDescription_t** topics = rd_kafka_DescribeTopics_result_topics(
+      rd_kafka_event_DescribeTopics_result(result->get()), &count);
+  if (count != 1) return std::nullopt;
+  const rd_kafka_AclOperation_t* allowed =
+      rd_kafka_TopicDescription_authorized_operations(topics[0], &count);
+  if (allowed != nullptr && count > 0)
+    return std::count(allowed, allowed + count, RD_KAFKA_ACL_OPERATION_WRITE) > 0;
+#endif
+  return std::nullopt;
 }
 
 absl::StatusOr<OffsetRange> Admin::Offsets(const std::string& topic, int partition) {

@@ -35,6 +35,9 @@ class Admin {
   // Those that the principal may see.
   absl::StatusOr<std::vector<TopicInfo>> ListTopics();
   absl::StatusOr<Properties> Settings(const std::string& topic);
+  // Whether the ACLs let us produce to a topic that exists. Empty if there is no way to ask, as
+  // with librdkafka before 2.3.
+  std::optional<bool> MayWrite(const std::string& topic);
   absl::StatusOr<OffsetRange> Offsets(const std::string& topic, int partition);
   // Zero means the broker's default. A topic that exists already is no error; settings that the
   // broker refuses are a ConfigError.
@@ -46,7 +49,7 @@ class Admin {
   // Sends an admin request to the queue that it is given, and waits for the result.
   absl::StatusOr<Event> Request(
       const std::string& doing,
-      const std::function<void(const rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)>& send);
+      const std::function<void(rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)>& send);
 
  private:
   absl::StatusOr<std::vector<TopicInfo>> Metadata(rd_kafka_topic_t* only, const std::string& doing);

@@ -18,8 +18,6 @@
 namespace walpost::kafka {
 namespace {
 
-// Earlier releases repeat their SCRAM nonce, which Kafka 4 refuses as a wrong password.
-constexpr int kFirstWithScramFix = 0x02060100;
 // A token command does not say when its token expires; the shortest common lifetime is 15 minutes.
 constexpr absl::Duration kTokenLifetime = absl::Minutes(5);
 // "All brokers are down" is also said while a name's second address is yet to be tried.

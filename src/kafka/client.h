@@ -35,6 +35,8 @@ using TopicHandle = Handle<rd_kafka_topic_t, rd_kafka_topic_destroy>;
 using Properties = std::map<std::string, std::string>;
 
 inline constexpr absl::Duration kDefaultTimeout = absl::Seconds(10);
+// Earlier releases repeat their SCRAM nonce, which Kafka 4 refuses as a wrong password.
+inline constexpr int kFirstWithScramFix = 0x02060100;
 
 // A librdkafka handle with the user's connection settings, which remembers what last went wrong
 // with its connections.

@@ -41,7 +41,7 @@ absl::StatusOr<Conninfo> Options(const PostgresConfig& config, Connection::Kind 
   if (const auto password = options.find("password"); password != options.end())
     MaskSecrets({password->second});
   options["replication"] = kind == Connection::Kind::kReplication ? "database" : "false";
-  options["target_session_attrs"] = "primary";
+  options["target_session_attrs"] = kind == Connection::Kind::kSqlOnStandby ? "standby" : "primary";
   // A peer that vanishes without a word must not look like a quiet one.
   options.merge(Conninfo{{"fallback_application_name", "walpost"},
                          {"keepalives_idle", "10"},

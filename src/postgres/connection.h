@@ -23,7 +23,7 @@ namespace walpost::postgres {
 // past its timeout or after the stop flag is raised. Used by one thread at a time.
 class Connection {
  public:
-  enum class Kind : uint8_t { kSql, kReplication };
+  enum class Kind : uint8_t { kSql, kReplication, kSqlOnStandby };
   using Parameters = std::vector<std::optional<std::string>>;
 
   static constexpr absl::Duration kDefaultTimeout = absl::Seconds(10);

@@ -1,0 +1,110 @@
+#include "admin/orders.h"
+
+#include <glog/logging.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "admin/backlog.h"
+#include "admin/survey.h"
+#include "base/clock.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "kafka/checkpoint_store.h"
+#include "relay/continuity.h"
+#include "service/monitor.h"
+
+namespace walpost::admin {
+namespace {
+
+constexpr absl::Duration kObedienceTime = absl::Seconds(3);
+constexpr absl::Duration kSearchTime = absl::Seconds(10);
+
+std::string Operator() {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> buffer{};
+  getpwuid_r(getuid(), &entry, buffer.data(), buffer.size(), &found);
+  return (found == nullptr ? std::to_string(getuid()) : found->pw_name) + "@" + service::HostName();
+}
+
+// An order needs only Kafka. But under a mistaken name, it would seem to work and reach nobody.
+absl::StatusOr<Survey> FindRelay(Connections& connections) {
+  Survey survey = TakeSurvey(connections);
+  RETURN_IF_ERROR(survey.control.status());
+  if (survey.control->checkpoint || !survey.relays.empty()) return survey;
+  RETURN_IF_ERROR(survey.server.status());
+  RETURN_IF_ERROR(relay::JudgeHistory(*survey.server, std::nullopt).status());
+  return survey;
+}
+
+absl::StatusOr<report::OrderReport> Give(
+    Connections& connections, const Survey& survey, const char* name, const ControlRecord& order,
+    const std::function<bool(const report::RelayStatus&)>& obeyed) {
+  RETURN_IF_ERROR((*connections.Store())->Write(order));
+  report::OrderReport report;
+  report.set_name(connections.config().name());
+  report.set_order(name);
+  report.set_event_id(Printable(order.skip().event_id()));
+  if (survey.active() == nullptr) return report;
+  for (const absl::Time deadline = MonotonicNow() + kObedienceTime; MonotonicNow() < deadline;) {
+    const auto relays = service::ReadBeacons(**connections.Postgres(), report.name());
+    if (!relays.ok() || relays->empty()) break;
+    report.set_obeyed(obeyed(relays->front().status));
+    if (report.obeyed() || !connections.stop().Sleep(absl::Milliseconds(10))) break;
+  }
+  return report;
+}
+
+absl::Status CheckIsWaiting(Connections& connections, const Survey& survey, const std::string& id) {
+  const std::string halted =
+      survey.active() == nullptr ? "" : survey.active()->status.halted_event();
+  if (halted == Printable(id) || survey.control->orders.skips.contains(id)) return absl::OkStatus();
+  bool found = false;
+  absl::Status searched = survey.server.status();
+  if (searched.ok()) {
+    searched = PeekBacklog(
+        connections, survey.standing(), survey.server->wal_end, kSearchTime,
+        [&](const postgres::PeekedEvent& event) {
+          found = id == (event.record.id.empty() ? event.position.ToString() : event.record.id);
+          return !found;
+        });
+  }
+  if (connections.stop().raised()) return Outage("interrupted");
+  LOG_IF(WARNING, !searched.ok()) << "could not check that the event is waiting: "
+                                  << MessageOf(searched);
+  if (found || !searched.ok()) return absl::OkStatus();
+  return Failure("no undelivered event has the id %s", Quoted(id))
+      .Hint("%s", halted.empty() ? "walpost status names the event that a relay is halted on."
+                                 : "The relay is halted on event " + Quoted(halted) + ".");
+}
+
+}  // namespace
+
+absl::StatusOr<report::OrderReport> SetPaused(Connections& connections, bool paused,
+                                              const std::string& reason) {
+  ASSIGN_OR_RETURN(const Survey survey, FindRelay(connections));
+  ControlRecord order;
+  order.mutable_pause()->set_paused(paused);
+  order.mutable_pause()->set_reason(Printable(reason));
+  order.mutable_pause()->set_by(Printable(Operator()));
+  return Give(
+      connections, survey, paused ? "paused" : "resumed", order,
+      [&](const report::RelayStatus& relay) { return (relay.state() == "paused") == paused; });
+}
+
+absl::StatusOr<report::OrderReport> Skip(Connections& connections, const std::string& id,
+                                         const std::string& reason) {
+  ASSIGN_OR_RETURN(const Survey survey, FindRelay(connections));
+  RETURN_IF_ERROR(CheckIsWaiting(connections, survey, id));
+  ControlRecord order;
+  order.mutable_skip()->set_event_id(id);
+  order.mutable_skip()->set_reason(Printable(reason));
+  order.mutable_skip()->set_by(Printable(Operator()));
+  return Give(connections, survey, "skipped", order, [&](const report::RelayStatus& relay) {
+    return relay.events_skipped() > survey.active()->status.events_skipped();
+  });
+}
+
+}  // namespace walpost::admin

@@ -1,0 +1,123 @@
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "admin/drain.h"
+#include "admin/orders.h"
+#include "admin/survey.h"
+#include "admin/tail.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/context.h"
+#include "cli/screen.h"
+
+namespace walpost::cli {
+namespace {
+
+constexpr const char* kLater = "A relay obeys it when it next reads its orders.";
+
+absl::Status Drain(Context& context) {
+  ASSIGN_OR_RETURN(const absl::Duration timeout,
+                   context.arguments().Duration("--timeout", absl::Minutes(5)));
+  admin::Connections connections(context.config(), context.stop(), admin::kSurveyTimeout);
+  ASSIGN_OR_RETURN(const report::DrainReport report, admin::Drain(connections, timeout));
+  context.Print(report, absl::StrFormat("Drained up to %s in %s.\n", report.drained_to_lsn(),
+                                        HumanDuration(absl::Seconds(report.waited_seconds()))));
+  return absl::OkStatus();
+}
+
+absl::Status SetPaused(Context& context, bool paused) {
+  ASSIGN_OR_RETURN(
+      const report::OrderReport report,
+      admin::SetPaused(context.connections(), paused, context.arguments().Value("--reason")));
+  const std::string name = Quoted(report.name());
+  context.Print(report, (report.obeyed()
+                             ? absl::StrFormat("Relay %s has %s.\n", name, report.order())
+                             : absl::StrFormat("The order for %s is stored. %s\n", name, kLater)) +
+                            (paused ? "The slot retains WAL until you run walpost resume.\n" : ""));
+  return absl::OkStatus();
+}
+
+absl::Status Skip(Context& context) {
+  const std::string id = context.arguments().Value("id");
+  const std::string reason = context.arguments().Value("--reason");
+  if (absl::StripAsciiWhitespace(reason).empty()) {
+    return ConfigError("skip needs a reason, which is kept on record").Hint("Give --reason TEXT.");
+  }
+  if (!context.Confirm("Unless it can be sent, event " + Quoted(id) + " will never reach Kafka."))
+    return Failure("called off; nothing was changed");
+  ASSIGN_OR_RETURN(const report::OrderReport report,
+                   admin::Skip(context.connections(), id, reason));
+  context.Print(report,
+                report.obeyed()
+                    ? absl::StrFormat("Event %s was skipped.\n", Quoted(id))
+                    : absl::StrFormat("The order to skip event %s, if it cannot be sent, is "
+                                      "stored. %s\n",
+                                      Quoted(id), kLater));
+  return absl::OkStatus();
+}
+
+std::string Shown(const report::TailedEvent::Bytes& bytes) {
+  if (bytes.has_base64()) return "base64:" + bytes.base64();
+  return bytes.has_text() ? bytes.text() : "(null)";
+}
+
+void ShowEvent(const report::TailedEvent& event) {
+  Screen screen;
+  screen.Cell(event.committed_at(), 0, Colour::kDim)
+      .Cell(" " + event.topic(), 0, Colour::kGreen)
+      .Cell(" key=" + Shown(event.key()), 0);
+  for (const report::TailedEvent::Header& header : event.headers())
+    screen.Cell(" " + header.name() + "=" + Shown(header.value()), 0, Colour::kDim);
+  screen.Cell(" " + Shown(event.value()), 0).Line();
+  if (!event.fault().empty())
+    screen.Cell("", 2).Line("cannot send event " + Quoted(event.id()) + ": " + event.fault(),
+                            Colour::kRed);
+  screen.Show();
+}
+
+absl::Status Tail(Context& context) {
+  uint64_t left = UINT64_MAX;
+  if (const std::string limit = context.arguments().Value("--limit");
+      context.arguments().Has("--limit") && (!absl::SimpleAtoi(limit, &left) || left == 0)) {
+    return ConfigError("--limit %s is not a count", Quoted(limit))
+        .Hint("Write a number, such as 10.");
+  }
+  return admin::Tail(context.connections(), [&](const report::TailedEvent& event) {
+    context.json() ? context.Print(event, "") : ShowEvent(event);
+    return --left > 0 && std::ferror(stdout) == 0;
+  });
+}
+
+}  // namespace
+
+std::vector<Command> ControlCommands() {
+  return {
+      {"drain",
+       "Wait until Kafka has everything committed so far",
+       {"walpost drain --timeout 90s"},
+       {{"--timeout", "DURATION", "How long to wait; 5m if not given"}},
+       Drain},
+      {"pause",
+       "Stop sending, also across restarts, until resume",
+       {"walpost pause --reason 'broker maintenance'"},
+       {{"--reason", "TEXT", "Shown by status"}},
+       [](Context& context) { return SetPaused(context, true); }},
+      {"resume",
+       "Carry on after a pause",
+       {"walpost resume"},
+       {},
+       [](Context& context) { return SetPaused(context, false); }},
+      {"skip",
+       "Pass over one event that cannot be sent, on record",
+       {"walpost skip 4711 --reason 'oversize export, sent by hand'"},
+       {{"id", "ID", "The event, as status names it"}, {"--reason", "TEXT", "Why; required"}},
+       Skip},
+      {"tail",
+       "Show new events as they would be sent, without moving the slot",
+       {"walpost tail", "walpost tail --json --limit 10"},
+       {{"--limit", "N", "End after this many events"}},
+       Tail},
+  };
+}
+
+}  // namespace walpost::cli
