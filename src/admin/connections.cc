@@ -2,6 +2,7 @@
 
 #include <glog/logging.h>
 
+#include "admin/polled.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "kafka/checkpoint_store.h"
@@ -53,6 +54,7 @@ absl::StatusOr<std::vector<postgres::OutboxTable>> Connections::Tables() {
 }
 
 absl::StatusOr<relay::ServerFacts> Connections::Inspect() {
+  RETURN_IF_ERROR(RequireWalSource(config_));
   RETURN_IF_ERROR(Mapper().status());
   RETURN_IF_ERROR(Postgres().status());
   return postgres::InspectWithHistory(*postgres_, config_, *mapper_, stop_);

@@ -6,6 +6,7 @@
 
 #include "admin/backlog.h"
 #include "admin/delivered.h"
+#include "admin/polled.h"
 #include "admin/status.h"
 #include "base/clock.h"
 #include "base/status.h"
@@ -36,12 +37,16 @@ absl::StatusOr<report::DrainReport> Drain(Connections& connections, absl::Durati
   const auto left = [&] { return start + timeout - MonotonicNow(); };
   ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
   ASSIGN_OR_RETURN(const Lsn x, postgres::CaughtUpPosition(*connection));
+  ASSIGN_OR_RETURN(const uint64_t next_transaction, postgres::NextTransaction(*connection));
+  const bool polled = connections.config().source() == Config::POLL;
   StatusReader reader(connections.config(), connections.stop());
   report::Diagnosis::Bottleneck announced = report::Diagnosis::NONE;
   // A halt may be about to heal, as when the topic has just been created or the event skipped.
   absl::Time halted_since = absl::InfiniteFuture();
   while (true) {
-    const absl::StatusOr<bool> delivered = AwaitDelivered(connections, x, std::min(kRound, left()));
+    const absl::StatusOr<bool> delivered =
+        polled ? AwaitMarked(connections, next_transaction, std::min(kRound, left()))
+               : AwaitDelivered(connections, x, std::min(kRound, left()));
     if (delivered.value_or(false)) break;
     if (!delivered.ok() &&
         (!Outage.Is(delivered.status()) || connection->broken() || connections.stop().raised())) {

@@ -2,9 +2,11 @@
 
 #include <glog/logging.h>
 
+#include "absl/strings/str_replace.h"
 #include "admin/backfill.h"
 #include "admin/first_config.h"
 #include "admin/setup_scripts.h"
+#include "admin/sweep.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -14,6 +16,7 @@
 #include "postgres/replication.h"
 #include "relay/continuity.h"
 #include "sql/outbox.h"
+#include "sql/sent_marker.h"
 
 namespace walpost::admin {
 namespace {
@@ -29,11 +32,15 @@ class Initialiser {
 
  private:
   const Config& config() const { return connections_.config(); }
+  bool polling() const { return config().source() == Config::POLL; }
+  bool marking() const { return !options_.dry_run && !config().outbox().columns().sent().empty(); }
   bool resuming() const {
     return standing_.control.checkpoint && !standing_.control.checkpoint->retired();
   }
 
   absl::Status Survey();
+  absl::Status SurveyForPolling();
+  absl::Status CheckMarker();
   absl::Status FindOrCreateTables();
   absl::Status PlanTable(const outbox::TableName& name);
   absl::Status Configure();
@@ -50,22 +57,29 @@ class Initialiser {
   std::vector<OutboxTable> tables_;
   std::vector<OutboxTable> planned_tables_;  // In a dry run, those that do not exist yet.
   std::string marker_;
+  std::optional<Sweep> backfilled_;
   report::InitReport report_;
 };
 
 absl::StatusOr<report::InitReport> Initialiser::Run() {
-  RETURN_IF_ERROR(Survey());
+  RETURN_IF_ERROR(polling() ? SurveyForPolling() : Survey());
   RETURN_IF_ERROR(FindOrCreateTables());
   RETURN_IF_ERROR(Configure());
-  RETURN_IF_ERROR(ChooseExistingRows());
-  RETURN_IF_ERROR(Publish());
+  RETURN_IF_ERROR(CheckMarker());
+  if (!polling()) {
+    RETURN_IF_ERROR(ChooseExistingRows());
+    RETURN_IF_ERROR(Publish());
+  }
   if (!options_.write_config_to.empty()) {
     // Before the slot, which must not be left retaining WAL for a relay that has no configuration.
     if (!options_.dry_run) RETURN_IF_ERROR(WriteConfigFile(options_.write_config_to, config()));
     report_.set_config_file(options_.write_config_to);
   }
-  RETURN_IF_ERROR(CreateSlot());
-  RETURN_IF_ERROR(WriteCheckpoint());
+  if (!polling()) {
+    RETURN_IF_ERROR(CreateSlot());
+    RETURN_IF_ERROR(WriteCheckpoint());
+  }
+  if (backfilled_) RETURN_IF_ERROR(backfilled_->Finish(absl::Seconds(5)).status());
   report_.set_dry_run(options_.dry_run);
   report_.set_name(config().name());
   if (options_.dry_run) {
@@ -105,6 +119,48 @@ absl::Status Initialiser::Survey() {
   return absl::OkStatus();
 }
 
+absl::Status Initialiser::SurveyForPolling() {
+  ASSIGN_OR_RETURN(postgres_, connections_.Postgres());
+  if (!options_.write_config_to.empty()) {
+    ASSIGN_OR_RETURN(const postgres::Result server,
+                     postgres_->Query("SELECT system_identifier FROM pg_control_system()"));
+    standing_.server.origin.set_system_id(static_cast<uint64_t>(server[0].Int(0)));
+    Config named = config();
+    ASSIGN_OR_RETURN(*named.mutable_name(), UniqueName(connections_, standing_));
+    connections_.Reconfigure(std::move(named));
+  }
+  if (options_.dry_run) return absl::OkStatus();
+  // Operators' orders go there.
+  ASSIGN_OR_RETURN(kafka::CheckpointStore* const store, connections_.Store());
+  return store->EnsureTopic();
+}
+
+absl::Status Initialiser::CheckMarker() {
+  if (!planned_tables_.empty() || !(polling() || marking())) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const outbox::Mapper* const mapper, connections_.Mapper());
+  ASSIGN_OR_RETURN(const auto tables,
+                   postgres::MarkedTable::FindAll(*postgres_, config(), *mapper));
+  for (const postgres::MarkedTable& marked : tables) {
+    ASSIGN_OR_RETURN(
+        const postgres::Result partial,
+        postgres_->Query("SELECT FROM pg_index WHERE indrelid = $1 AND indpred IS NOT NULL",
+                         {std::to_string(marked.table.oid)}));
+    if (!partial.empty()) continue;
+    report_.add_notes(absl::StrFormat(
+        "To keep the search for unsent rows short: CREATE INDEX ON %s (%s) WHERE %s;",
+        marked.table.Sql(),
+        marked.order.empty() ? postgres::Identifier(config().outbox().columns().id())
+                             : absl::StrReplaceAll(marked.order, {{", ctid", ""}}),
+        marked.unsent));
+  }
+  if (!polling()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const postgres::Backlog backlog, ReadBacklog(*postgres_, tables, {}));
+  if (backlog.any)
+    report_.add_notes(
+        "walpost run will send the rows that are not marked. Stop any old poller first.");
+  return absl::OkStatus();
+}
+
 absl::Status Initialiser::Apply(const std::string& step, const std::string& sql) {
   report_.add_steps(step);
   report_.add_sql(sql);
@@ -123,8 +179,14 @@ absl::Status Initialiser::PlanTable(const outbox::TableName& name) {
       .name = name.name_quoted ? name.name : absl::AsciiStrToLower(name.name),
       .has_replica_identity = true};
   if (options_.dry_run) planned_tables_.push_back(table);
+  std::string script = sql::outbox;
+  if (const std::string& marker = config().outbox().columns().sent(); !marker.empty()) {
+    script += absl::StrReplaceAll(sql::sent_marker, {{"sent_at", postgres::Identifier(marker)}});
+  } else if (polling()) {
+    script += sql::sent_marker;
+  }
   return Apply("create table " + table.Display(),
-               ScriptFor(sql::outbox, "public.outbox", table.Sql()));
+               ScriptFor(script.c_str(), "public.outbox", table.Sql()));
 }
 
 absl::Status Initialiser::FindOrCreateTables() {
@@ -160,6 +222,11 @@ absl::Status Initialiser::Configure() {
   }
   ASSIGN_OR_RETURN(outbox::Mapper* const mapper, connections_.Mapper());
   for (const OutboxTable& table : tables_) {
+    if (polling()) {
+      ASSIGN_OR_RETURN(const outbox::TableShape shape, postgres::DescribeTable(*postgres_, table));
+      RETURN_IF_ERROR(mapper->Bind(shape).status());
+      continue;
+    }
     RETURN_IF_ERROR(postgres::CheckStreamedColumns(*postgres_, table,
                                                    config().postgres().publication(), *mapper));
   }
@@ -213,6 +280,10 @@ absl::Status Initialiser::Publish() {
         Apply((found.empty() ? "create publication " : "extend publication ") + name, sql));
   }
   if (options_.dry_run) return absl::OkStatus();
+  for (const OutboxTable& table : tables_) {
+    if (standing_.server.slot && !table.in_publication && !marker_.empty())
+      RETURN_IF_ERROR(LeaveUnmarked(connections_, table));
+  }
   ASSIGN_OR_RETURN(const relay::ServerFacts server, connections_.Inspect());
   return server.setup;
 }
@@ -229,6 +300,9 @@ absl::Status Initialiser::CreateSlot() {
   RETURN_IF_ERROR(store->EnsureTopic());
   if (config().postgres().existing_rows() == PostgresConfig::SKIP)
     return CreateSlotAlone(connections_);
+  if (marking()) {
+    ASSIGN_OR_RETURN(backfilled_, Sweep::Begin(connections_, /*older_rows_too=*/true));
+  }
   // Even a table that was empty a moment ago may have gained rows before the slot starts.
   ASSIGN_OR_RETURN(const uint64_t sent, CreateSlotWithBackfill(connections_, marker_));
   report_.set_existing_rows_sent(sent);
@@ -242,6 +316,9 @@ absl::Status Initialiser::WriteCheckpoint() {
   report_.add_steps(absl::StrFormat("write checkpoint %s to topic %s", config().name(),
                                     config().kafka().checkpoint_topic()));
   if (options_.dry_run) return absl::OkStatus();
+  if (config().postgres().existing_rows() == PostgresConfig::SKIP && !marker_.empty()) {
+    for (const OutboxTable& table : tables_) RETURN_IF_ERROR(LeaveUnmarked(connections_, table));
+  }
   ASSIGN_OR_RETURN(postgres::Replication replication,
                    postgres::Replication::Open(config().postgres(), connections_.stop()));
   absl::Status status = replication.EnableFailover(config().postgres().slot());

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "admin/backlog.h"
+#include "admin/polled.h"
 #include "admin/survey.h"
 #include "base/clock.h"
 #include "base/status.h"
@@ -35,6 +36,7 @@ absl::StatusOr<Survey> FindRelay(Connections& connections) {
   RETURN_IF_ERROR(survey.control.status());
   if (survey.control->checkpoint || !survey.relays.empty()) return survey;
   RETURN_IF_ERROR(survey.server.status());
+  if (connections.config().source() == Config::POLL) return survey;
   RETURN_IF_ERROR(relay::JudgeHistory(*survey.server, std::nullopt).status());
   return survey;
 }
@@ -63,7 +65,9 @@ absl::Status CheckIsWaiting(Connections& connections, const Survey& survey, cons
   if (halted == Printable(id) || survey.control->orders.skips.contains(id)) return absl::OkStatus();
   bool found = false;
   absl::Status searched = survey.server.status();
-  if (searched.ok()) {
+  if (searched.ok() && connections.config().source() == Config::POLL) {
+    ASSIGN_OR_RETURN(found, IsUnsent(connections, id));
+  } else if (searched.ok()) {
     searched = PeekBacklog(
         connections, survey.standing(), survey.server->wal_end, kSearchTime,
         [&](const postgres::PeekedEvent& event) {

@@ -34,6 +34,10 @@ bool IsHeld(const Survey& survey) {
   return survey.server.ok() && survey.server->slot && survey.server->slot->holder_pid != 0;
 }
 
+const char* Meanwhile(const Survey& survey) {
+  return survey.server->slot ? " Until then, the slot retains WAL." : "";
+}
+
 std::optional<absl::Duration> OldestAge(const Survey& survey) {
   const std::optional<Backlog>& backlog = survey.backlog;
   if (backlog && backlog->events > 0) return std::max({}, survey.now - backlog->oldest);
@@ -42,14 +46,14 @@ std::optional<absl::Duration> OldestAge(const Survey& survey) {
   return absl::Seconds(survey.active()->status.oldest_undelivered_age_seconds());
 }
 
-Diagnosis JudgeServers(const Survey& survey) {
+Diagnosis JudgeServers(const Survey& survey, bool polled) {
   const auto blame = [](Diagnosis::Bottleneck server, const absl::Status& cause) {
     if (ContinuityError.Is(cause)) return Diagnose(Diagnosis::CONTINUITY, cause);
     return DiagnoseOutage(ConfigError.Is(cause) ? Diagnosis::SETUP : server, cause);
   };
   if (!survey.server.ok()) return blame(Diagnosis::POSTGRES, survey.server.status());
   // Without the checkpoint, a missing slot cannot be told from one that was never made.
-  if (survey.control.ok() || survey.server->slot) {
+  if (!polled && (survey.control.ok() || survey.server->slot)) {
     if (const absl::Status broken = DeliveredUpTo(survey.standing()).status(); !broken.ok())
       return blame(Diagnosis::SETUP, broken);
   }
@@ -58,7 +62,7 @@ Diagnosis JudgeServers(const Survey& survey) {
     return Diagnose(Diagnosis::PAUSED,
                     Failure("paused by %s%s", pause->by(),
                             pause->reason().empty() ? "" : ": " + pause->reason())
-                        .Hint("Run walpost resume. Until then, the slot retains WAL."));
+                        .Hint("Run walpost resume.%s", Meanwhile(survey)));
   }
   return {};
 }
@@ -89,9 +93,9 @@ Diagnosis JudgeBacklog(const Survey& survey, std::string& event) {
 Diagnosis JudgeRelay(const Survey& survey, report::StatusReport& report) {
   const service::Beacon* relay = survey.active();
   if (relay == nullptr && !IsHeld(survey)) {
-    return Diagnose(Diagnosis::RELAY_DOWN,
-                    Failure("no relay is running")
-                        .Hint("Start one with walpost run. Until then, the slot retains WAL."));
+    return Diagnose(
+        Diagnosis::RELAY_DOWN,
+        Failure("no relay is running").Hint("Start one with walpost run.%s", Meanwhile(survey)));
   }
   if (relay != nullptr && relay->age >= kStaleBeacon) {
     report.set_state("unknown");
@@ -122,9 +126,9 @@ Diagnosis JudgeRelay(const Survey& survey, report::StatusReport& report) {
 
 // Events flow, so these are warnings.
 Diagnosis JudgeDrag(const Survey& survey) {
-  const relay::SlotFacts& slot = *survey.server->slot;
-  const uint64_t held = BytesBetween(slot.restart, slot.confirmed);
-  if (const std::optional<OldestWriter>& writer = survey.writer) {
+  const std::optional<relay::SlotFacts>& slot = survey.server->slot;
+  if (const std::optional<OldestWriter>& writer = survey.writer; writer && slot) {
+    const uint64_t held = BytesBetween(slot->restart, slot->confirmed);
     const absl::Duration age = writer->age.value_or(absl::ZeroDuration());
     if (age >= absl::Minutes(1) || (held >= kMuchWal && (writer->pins_slot || age >= kLate))) {
       const bool prepared = writer->pid == 0;
@@ -208,7 +212,8 @@ absl::Status JudgeEventSize(const TopicFacts& topic) {
 report::StatusReport JudgeStatus(const Config& config, const Survey& survey) {
   report::StatusReport report;
   report.set_name(config.name());
-  report.set_slot(config.postgres().slot());
+  const bool polled = config.source() == Config::POLL;
+  if (!polled) report.set_slot(config.postgres().slot());
   report.set_postgres_error(Diagnose({}, survey.server.status()).message());
   report.set_kafka_error(Diagnose({}, survey.control.status()).message());
   for (const service::Beacon& relay : survey.relays) *report.add_relays() = relay.status;
@@ -218,7 +223,7 @@ report::StatusReport JudgeStatus(const Config& config, const Survey& survey) {
   } else {
     report.set_state(!survey.server.ok() ? "unknown" : IsHeld(survey) ? "running" : "stopped");
   }
-  Diagnosis diagnosis = JudgeServers(survey);
+  Diagnosis diagnosis = JudgeServers(survey, polled);
   if (!Found(diagnosis)) diagnosis = JudgeRelay(survey, report);
   report.set_healthy(!Found(diagnosis));
   *report.mutable_diagnosis() = Found(diagnosis) ? diagnosis : JudgeDrag(survey);

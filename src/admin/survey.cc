@@ -5,6 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "admin/backlog.h"
+#include "admin/polled.h"
 #include "base/status.h"
 #include "kafka/checkpoint_store.h"
 
@@ -29,11 +30,21 @@ SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint,
 FROM (SELECT) one LEFT JOIN (SELECT * FROM writers ORDER BY age(xid) DESC LIMIT 1) w ON true)sql";
 
 absl::StatusOr<relay::ServerFacts> AskPostgres(Connections& connections, Survey& survey) {
-  ASSIGN_OR_RETURN(relay::ServerFacts server, connections.Inspect());
+  const bool polled = connections.config().source() == Config::POLL;
+  RETURN_IF_ERROR(connections.Postgres().status());
+  ASSIGN_OR_RETURN(relay::ServerFacts server,
+                   polled ? relay::ServerFacts() : connections.Inspect());
   postgres::Connection& connection = **connections.Postgres();
   ASSIGN_OR_RETURN(survey.relays, service::ReadBeacons(connection, connections.config().name()));
   ASSIGN_OR_RETURN(const postgres::Result result,
                    connection.Query(kActivity, {connections.config().postgres().slot()}));
+  // Several pollers are active at once, and one in trouble speaks for all.
+  if (polled) {
+    std::ranges::stable_partition(survey.relays, [](const service::Beacon& relay) {
+      return !relay.status.ready() && relay.status.state() != "standby" &&
+             relay.status.state() != "starting";
+    });
+  }
   const postgres::Result::Row row = result[0];
   survey.now = absl::FromUnixMicros(row.Int(0));
   survey.awaits_standby = row.Bool(1);
@@ -119,6 +130,16 @@ Survey TakeSurvey(Connections& connections) {
   survey.control = kafka.get();
   // A checkpoint that was read before the slot would make the slot seem ahead of it.
   if (survey.server.ok() && survey.control.ok()) survey.control = AskKafka(connections);
+  if (survey.server.ok() && connections.config().source() == Config::POLL) {
+    const absl::StatusOr<postgres::Backlog> unsent =
+        ReadUnsent(connections, survey.standing().control.orders);
+    if (!unsent.ok()) {
+      survey.server = unsent.status();
+    } else if (!unsent->any || unsent->age) {
+      survey.backlog = {.events = unsent->any ? 1U : 0U,
+                        .oldest = survey.now - unsent->age.value_or(absl::ZeroDuration())};
+    }
+  }
   return survey;
 }
 

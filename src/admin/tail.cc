@@ -3,9 +3,11 @@
 #include <glog/logging.h>
 
 #include "absl/strings/escaping.h"
+#include "admin/polled.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "outbox/payload_reader.h"
 #include "postgres/peek.h"
 
 namespace walpost::admin {
@@ -17,14 +19,16 @@ void SetBytes(outbox::Bytes bytes, report::TailedEvent::Bytes& field) {
   field.set_base64(absl::Base64Escape(ToAbsl(*bytes)));
 }
 
-report::TailedEvent Describe(const postgres::PeekedEvent& peeked) {
+report::TailedEvent Describe(const postgres::PeekedEvent& peeked,
+                             outbox::PayloadReader* decryptor) {
   const outbox::Record& record = peeked.record;
   report::TailedEvent event;
   event.set_id(Printable(record.id));
   event.set_committed_at(HumanTime(peeked.commit_time));
   event.set_topic(Printable(record.topic));
   SetBytes(record.key, *event.mutable_key());
-  SetBytes(record.value, *event.mutable_value());
+  SetBytes(decryptor == nullptr ? record.value : decryptor->Read(record).value_or(record.value),
+           *event.mutable_value());
   for (const outbox::Header& header : record.headers) {
     report::TailedEvent::Header& added = *event.add_headers();
     added.set_name(Printable(header.name));
@@ -38,6 +42,11 @@ report::TailedEvent Describe(const postgres::PeekedEvent& peeked) {
 
 absl::Status Tail(Connections& connections,
                   const std::function<bool(const report::TailedEvent&)>& visit) {
+  RETURN_IF_ERROR(RequireWalSource(connections.config()));
+  std::unique_ptr<outbox::PayloadReader> decryptor;
+  if (!connections.config().encryption().key_file().empty()) {
+    ASSIGN_OR_RETURN(decryptor, outbox::PayloadReader::Create(connections.config()));
+  }
   ASSIGN_OR_RETURN(outbox::Mapper* const mapper, connections.Mapper());
   postgres::WalSource source([&] { return connections.config(); }, *mapper, connections.stop(),
                              postgres::WalSource::Slot::kNew);
@@ -47,7 +56,7 @@ absl::Status Tail(Connections& connections,
   LOG(INFO) << "waiting for new events";
   return postgres::PeekEvents(
       source, {}, connections.stop(),
-      [&](const postgres::PeekedEvent& event) { return visit(Describe(event)); });
+      [&](const postgres::PeekedEvent& event) { return visit(Describe(event, decryptor.get())); });
 }
 
 }  // namespace walpost::admin

@@ -33,7 +33,9 @@ absl::Status SetPaused(Context& context, bool paused) {
   context.Print(report, (report.obeyed()
                              ? absl::StrFormat("Relay %s has %s.\n", name, report.order())
                              : absl::StrFormat("The order for %s is stored. %s\n", name, kLater)) +
-                            (paused ? "The slot retains WAL until you run walpost resume.\n" : ""));
+                            (paused && context.config().source() == Config::WAL
+                                 ? "The slot retains WAL until you run walpost resume.\n"
+                                 : ""));
   return absl::OkStatus();
 }
 

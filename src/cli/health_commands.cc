@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "admin/doctor.h"
+#include "admin/polled.h"
 #include "admin/status.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -173,6 +174,7 @@ void ShowFindings(const report::DoctorReport& report, const std::string& purpose
 }
 
 absl::Status Doctor(Context& context) {
+  RETURN_IF_ERROR(admin::RequireWalSource(context.config()));
   using Purpose = admin::DoctorOptions::Purpose;
   const std::string purpose = absl::AsciiStrToLower(context.arguments().Value("--for"));
   admin::DoctorOptions options{.standby_url = context.arguments().Value("--standby")};

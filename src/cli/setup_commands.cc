@@ -2,13 +2,14 @@
 
 #include "absl/strings/str_join.h"
 #include "admin/init.h"
+#include "admin/sweep.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/context.h"
 #include "cli/output.h"
 #include "config/render.h"
-#include "service/run.h"
+#include "service/run_poller.h"
 
 namespace walpost::cli {
 namespace {
@@ -32,7 +33,7 @@ std::string DryRunText(const report::InitReport& report) {
   return text;
 }
 
-std::string InitText(const report::InitReport& report) {
+std::string InitText(const report::InitReport& report, Config::Source source) {
   if (report.dry_run()) return DryRunText(report);
   std::string text;
   for (const std::string& step : report.steps()) text += "done: " + Printable(step) + "\n";
@@ -40,6 +41,7 @@ std::string InitText(const report::InitReport& report) {
     text += "done: send existing rows (" + HumanCount(report.existing_rows_sent()) + ")\n";
   if (!report.config_file().empty()) text += "done: write " + report.config_file() + "\n";
   for (const std::string& note : report.notes()) text += "note: " + note + "\n";
+  if (source == Config::POLL) return text + "Now start one or more pollers with walpost run.\n";
   if (report.steps().empty()) return text + "Everything is set up already.\n";
   return text + "Now start the relay with walpost run. Until it runs, the slot retains WAL.\n";
 }
@@ -52,7 +54,7 @@ absl::Status Init(Context& context) {
                   {.create_table = arguments.Has("--create-table"),
                    .dry_run = arguments.Has("--dry-run"),
                    .write_config_to = context.has_config_file() ? "" : kDefaultConfigFile}));
-  context.Print(report, InitText(report));
+  context.Print(report, InitText(report, context.config().source()));
   return absl::OkStatus();
 }
 
@@ -82,8 +84,12 @@ absl::Status Run(Context& context) {
     return ConfigError("--create-table and --existing go with --init")
         .Hint("See walpost run --help.");
   }
-  return service::RunRelay(context.config_provider(),
-                           {.until_caught_up = arguments.Has("--until-caught-up")}, context.stop());
+  const ConfigProvider provider = context.config_provider();
+  const service::RunOptions options{.until_caught_up = arguments.Has("--until-caught-up")};
+  if (context.config().source() == Config::POLL)
+    return service::RunPoller(provider, options, context.stop());
+  return admin::WhileMarking(provider, context.stop(), options.until_caught_up,
+                             [&] { return service::RunRelay(provider, options, context.stop()); });
 }
 
 absl::Status ShowConfig(Context& context) {

@@ -85,6 +85,32 @@ bool IsTopicName(const std::string& name) {
          });
 }
 
+void CheckMarking(const Config& config,
+                  const std::function<void(const std::string& key, const absl::Status&)>& report) {
+  const auto refuse = [&](bool given, const char* key, const char* why) {
+    if (!given || config.source() != Config::POLL) return;
+    report(key, ConfigError("this %s does not work with source: poll", key)
+                    .Detail("%s", why)
+                    .Hint("Remove it, or use source: wal."));
+  };
+  refuse(config.delivery().guarantee() == DeliveryConfig::EXACTLY_ONCE, "delivery.guarantee",
+         "For exactly_once, marking a row would have to be part of a Kafka transaction.");
+  refuse(config.delivery().on_undeliverable() == DeliveryConfig::QUARANTINE,
+         "delivery.on_undeliverable", "Quarantine orders events by their place in the WAL.");
+  refuse(!config.outbox().message_prefix().empty() ||
+             !config.outbox().include().message_prefixes().empty(),
+         "outbox.message_prefix", "Logical messages are in the WAL alone.");
+  refuse(config.postgres().existing_rows() == PostgresConfig::SKIP, "postgres.existing_rows",
+         "Every unmarked row is sent. To skip rows, mark them as sent.");
+  if (config.source() == Config::WAL && !config.outbox().columns().sent().empty() &&
+      config.outbox().on_update() == OutboxConfig::HALT) {
+    report("outbox.on_update",
+           ConfigError("outbox.on_update cannot be halt beside outbox.columns.sent")
+               .Detail("The relay would halt on its own marks.")
+               .Hint("Remove one of the two."));
+  }
+}
+
 }  // namespace
 
 void CheckValues(const Config& config,
@@ -123,6 +149,7 @@ void CheckValues(const Config& config,
                .Detail("Parking an event in PostgreSQL cannot be part of a Kafka transaction.")
                .Hint("Use halt, and pass an event with walpost skip."));
   }
+  CheckMarking(config, report);
   const std::map<std::string, std::string> properties(config.kafka().properties().begin(),
                                                       config.kafka().properties().end());
   for (const auto& [name, value] : properties) {

@@ -18,12 +18,23 @@ std::string Literal(std::string_view text) {
 }
 
 std::string ArrayOf(const std::vector<std::string>& elements) {
-  std::string array = "{";
-  for (const std::string& element : elements) {
-    if (array.size() > 1) array += ',';
-    array += '"' + absl::StrReplaceAll(element, {{"\\", "\\\\"}, {"\"", "\\\""}}) + '"';
+  std::string list;
+  for (const std::string& element : elements) AppendElement(element, list);
+  return '{' + list + '}';
+}
+
+void AppendElement(std::optional<std::string_view> element, std::string& list) {
+  if (!list.empty()) list += ',';
+  if (!element) {
+    list += "NULL";
+    return;
   }
-  return array + '}';
+  list += '"';
+  for (const char c : *element) {
+    if (c == '"' || c == '\\') list += '\\';
+    list += c;
+  }
+  list += '"';
 }
 
 }  // namespace walpost::postgres

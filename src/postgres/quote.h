@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,5 +16,7 @@ std::string Literal(std::string_view text);
 
 // The text of an array, to pass as a parameter.
 std::string ArrayOf(const std::vector<std::string>& elements);
+// Adds to what goes between such an array's braces.
+void AppendElement(std::optional<std::string_view> element, std::string& list);
 
 }  // namespace walpost::postgres

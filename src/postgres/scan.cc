@@ -14,7 +14,6 @@
 #include "walpost/outbox_config.pb.h"
 
 namespace walpost::postgres {
-namespace {
 
 const outbox::Column* FindColumn(const outbox::TableShape& shape, const std::string& name) {
   auto found = std::ranges::find(shape.columns, name, &outbox::Column::name);
@@ -25,8 +24,6 @@ const outbox::Column* FindColumn(const outbox::TableShape& shape, const std::str
   }
   return found == shape.columns.end() ? nullptr : &*found;
 }
-
-}  // namespace
 
 std::string ScanSource(const OutboxTable& table, const std::string& where) {
   return absl::StrFormat(" FROM %s WHERE (%s) AND (%s)", table.Sql(),
@@ -79,10 +76,11 @@ absl::Status ScanTable(Connection& connection, const OutboxTable& table, const O
     connection.set_timeout(timeout);
   };
   connection.set_timeout(absl::InfiniteDuration());
-  RETURN_IF_ERROR(connection.Send("SELECT " + absl::StrJoin(list, ", ") +
-                                      ScanSource(table, options.where) +
-                                      (order.empty() ? "" : " ORDER BY " + order),
-                                  options.parameters));
+  RETURN_IF_ERROR(
+      connection.Send("SELECT " + absl::StrJoin(list, ", ") + ScanSource(table, options.where) +
+                          (order.empty() ? "" : " ORDER BY " + order) +
+                          (options.limit == 0 ? "" : absl::StrFormat(" LIMIT %d", options.limit)),
+                      options.parameters));
   PQsetSingleRowMode(connection.get());
 
   std::vector<pgoutput::Cell> cells(shape.columns.size());
@@ -97,7 +95,8 @@ absl::Status ScanTable(Connection& connection, const OutboxTable& table, const O
       for (pgoutput::Cell& cell : extra) cell = row.Cell(field++);
       // A row does not know when it was committed, and an old timestamp could expire on arrival.
       const absl::Status fault = binding->Map(cells, outbox::Origin{absl::Now()}, record);
-      if (!fault.ok() || !record.filtered) RETURN_IF_ERROR(visit({record, fault, extra}));
+      if (!fault.ok() || !record.filtered || options.with_filtered)
+        RETURN_IF_ERROR(visit({record, fault, extra}));
     }
   }
 }

@@ -19,6 +19,8 @@ struct ScanOptions {
   Connection::Parameters parameters;
   bool ordered = true;
   std::vector<std::string> extra;  // SQL expressions to read beside each row.
+  int limit = 0;                   // Zero for none.
+  bool with_filtered = false;      // Also visit the rows that the configuration drops.
 };
 
 struct ScannedRow {
@@ -36,6 +38,9 @@ absl::Status ScanTable(Connection& connection, const OutboxTable& table, const O
 
 // " FROM ... WHERE ..." for the rows that such a scan reads, as for counting them.
 std::string ScanSource(const OutboxTable& table, const std::string& where);
+
+// By its exact name, or else in any letter case. Null if there is none.
+const outbox::Column* FindColumn(const outbox::TableShape& shape, const std::string& name);
 
 // The best that a table can tell of commit order, as an ORDER BY list; empty if only the rows'
 // physical order is left.

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "postgres/catalog.h"
+#include "relay/facts.h"
+
+namespace walpost::postgres {
+
+// One version of one row. The id guards against a rewrite of the table, which moves rows.
+struct RowAddress {
+  std::string table_oid;
+  std::string ctid;
+  std::string id;
+};
+
+// An outbox table with a sent marker, as pieces of SQL.
+struct MarkedTable {
+  // Fails unless every outbox has the marker, and, with `to_mark`, the role may set it.
+  // Polling also needs an order.
+  static absl::StatusOr<std::vector<MarkedTable>> FindAll(Connection& connection,
+                                                          const Config& config,
+                                                          const outbox::Mapper& mapper,
+                                                          bool to_mark = true);
+
+  // The expressions that give a row's RowAddress.
+  std::vector<std::string> Address() const { return {"tableoid", "ctid", id}; }
+  // The condition for rows that are neither marked nor skipped.
+  std::string Waiting(const relay::Orders& orders) const;
+  // Marks those of the rows that meet `condition`, in one transaction. Gives their number.
+  absl::StatusOr<uint64_t> Mark(Connection& connection, std::span<const RowAddress> rows,
+                                const std::string& condition = "true") const;
+
+  OutboxTable table;
+  std::string unsent;   // A condition.
+  std::string id;       // As text, never NULL.
+  std::string key;      // Likewise.
+  std::string created;  // A timestamptz, or NULL.
+  std::string order;    // As ScanOrder gives it.
+  std::string assignment;
+};
+
+// A transaction id above those of all that has committed.
+absl::StatusOr<uint64_t> NextTransaction(Connection& connection);
+// The condition for rows written before it, which holds good for 2^31 transactions.
+std::string WrittenBefore(uint64_t transaction);
+
+struct Backlog {
+  bool any = false;
+  std::optional<absl::Duration> age;  // Of the oldest, if a column tells it.
+};
+
+// The waiting rows that meet `condition`.
+absl::StatusOr<Backlog> ReadBacklog(Connection& connection, std::span<const MarkedTable> tables,
+                                    const relay::Orders& orders,
+                                    const std::string& condition = "true");
+
+}  // namespace walpost::postgres
