@@ -20,10 +20,11 @@ if(systemd_FOUND)
                               COMPILE_DEFINITIONS WALPOST_SYSTEMD)
 endif()
 walpost_library(admin PUBLIC walpost_service PRIVATE walpost_sql)
+walpost_library(inbox PUBLIC walpost_postgres walpost_kafka PRIVATE walpost_sql)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(walpost ${cli_sources})
-target_link_libraries(walpost PRIVATE walpost_admin CLI11::CLI11)
+target_link_libraries(walpost PRIVATE walpost_admin walpost_inbox CLI11::CLI11)
 # librdkafka allocates several blocks for each record, and glibc's malloc spends a fifth of a
 # drain's CPU time on them. Sanitizers bring a malloc of their own.
 pkg_check_modules(jemalloc IMPORTED_TARGET jemalloc)

@@ -7,6 +7,7 @@
 namespace walpost::cli {
 
 // Each is defined in the file of its name.
+std::vector<Command> InboxCommands();
 std::vector<Command> SetupCommands();
 std::vector<Command> HealthCommands();
 std::vector<Command> ControlCommands();
@@ -23,6 +24,7 @@ const std::vector<Command>& Commands() {
              ControlCommands,
              SlotCommands,
              DebeziumCommands,
+             InboxCommands,
              CompletionCommands,
          }) {
       for (Command& command : group()) all.push_back(std::move(command));
