@@ -1,0 +1,2 @@
+-- A service's whole program.
+CALL work() \watch 0.1
