@@ -47,9 +47,9 @@ absl::Status SendTable(Connections& connections, Connection& snapshot, const Out
       [&](const postgres::ScannedRow& row) -> absl::Status {
         bar.Add();
         const std::string_view id = row.record.id;
-        const absl::Status sent = row.fault.ok()
-                                      ? sender.Send(row.record)
-                                      : WithContext(row.fault, "cannot send event " + Quoted(id));
+        absl::Status sent = row.fault.ok()
+                                ? sender.Send(row.record)
+                                : WithContext(row.fault, "cannot send event " + Quoted(id));
         if (!Undeliverable.Is(sent) || sender.failed()) return sent;
         if (orders.skips.contains(id)) {
           LOG(WARNING) << "skipped event " << Quoted(id) << " on an operator's order";

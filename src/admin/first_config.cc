@@ -50,7 +50,7 @@ absl::StatusOr<std::string> RecogniseTables(postgres::Connection& connection,
                                       {absl::StrCat(table.oid), layout.columns().sent()}));
     may_mark &= allowed[0].Bool(0);
   }
-  const std::string marker = config.outbox().columns().sent();
+  std::string marker = config.outbox().columns().sent();
   if (!may_mark) config.mutable_outbox()->mutable_columns()->clear_sent();
   return marker;
 }

@@ -165,7 +165,7 @@ absl::Status Initialiser::Apply(const std::string& step, const std::string& sql)
   report_.add_steps(step);
   report_.add_sql(sql);
   if (options_.dry_run) return absl::OkStatus();
-  const absl::Status status = WithContext(postgres_->Execute(sql), "could not " + step);
+  absl::Status status = WithContext(postgres_->Execute(sql), "could not " + step);
   if (!AccessError.Is(status)) return status;
   return Error(status)
       .Detail("The statement was: %s", sql)

@@ -55,7 +55,7 @@ absl::StatusOr<bool> WalSource::Open() {
   // Asking for a slot that is taken would put an error in the server's log at every try.
   if (slot_ == Slot::kOwn && server.slot->holder_pid != 0)
     return SlotInUse(config_.postgres().slot());
-  const absl::Status started = StartStream(server);
+  absl::Status started = StartStream(server);
   if (started.ok()) return true;
   replication_.reset();
   if (InUse.Is(started)) return SlotInUse(config_.postgres().slot());

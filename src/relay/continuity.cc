@@ -162,7 +162,7 @@ absl::StatusOr<Checkpoint> JudgeHistory(const ServerFacts& server,
                                         const std::optional<Checkpoint>& stored) {
   if (!stored) {
     if (!server.slot) return NotSetUp(server.origin);
-    const Checkpoint adopted = CheckpointAtSlot(server);
+    Checkpoint adopted = CheckpointAtSlot(server);
     RETURN_IF_ERROR(JudgeSlot(server, adopted));
     RETURN_IF_ERROR(server.setup);
     return adopted;

@@ -45,9 +45,9 @@ class SecurityTest : public RunningRelayTest {
     EXPECT_FALSE(absl::StrContains(outcome.out + outcome.err, "marker")) << outcome;
     ExpectEachOnce(++delivered_);
   }
-  int delivered_ = 0;
 
  private:
+  int delivered_ = 0;
   ScratchDir files_{"secrets"};
 };
 
