@@ -37,10 +37,10 @@ absl::Status Set(rd_kafka_conf_t* conf, const std::string& name, const std::stri
 }
 
 absl::Status Refusal(rd_kafka_resp_err_t code, const std::string& text) {
-  if (code == RD_KAFKA_RESP_ERR__SSL) {
-    // A connection that merely drops is reported under the same code.
-    if (!absl::StrContains(text, "andshake") && !absl::StrContains(text, "alert"))
-      return absl::OkStatus();
+  // The code alone does not tell: a connection that merely drops can come as an SSL error, and
+  // under TLS 1.3 a refused certificate comes after the handshake, as a transport error.
+  if ((code == RD_KAFKA_RESP_ERR__SSL && absl::StrContains(text, "andshake")) ||
+      (absl::StrContains(text, "SSL alert") && absl::StrContains(text, "certificate"))) {
     return AccessError("could not set up TLS with Kafka")
         .Detail("%s.", text)
         .Hint(
