@@ -3,7 +3,7 @@
 -- on them.
 
 -- Events that could not be sent, and the later events of their keys.
-CREATE TABLE IF NOT EXISTS public.walpost_quarantine (
+CREATE TABLE public.walpost_quarantine (
   relay          text        NOT NULL,
   commit_lsn     pg_lsn      NOT NULL,
   ordinal        bigint      NOT NULL,
@@ -16,7 +16,8 @@ CREATE TABLE IF NOT EXISTS public.walpost_quarantine (
   lacks          text        CHECK (lacks IN ('topic', 'content')),  -- what could not be made
   problem        text,                  -- NULL: it is sent as soon as its turn comes
   parked_at      timestamptz NOT NULL DEFAULT now(),
-  PRIMARY KEY (relay, commit_lsn, ordinal)
+  PRIMARY KEY (relay, commit_lsn, ordinal),
+  CHECK (lacks IS NULL OR problem IS NOT NULL)
 );
 -- A key can be longer than an index entry may be.
 CREATE INDEX ON public.walpost_quarantine (relay, sha256(lane), commit_lsn, ordinal);

@@ -8,6 +8,7 @@ namespace walpost::cli {
 
 // Each is defined in the file of its name.
 std::vector<Command> InboxCommands();
+std::vector<Command> QuarantineCommands();
 std::vector<Command> SetupCommands();
 std::vector<Command> HealthCommands();
 std::vector<Command> ControlCommands();
@@ -23,6 +24,7 @@ const std::vector<Command>& Commands() {
              HealthCommands,
              ControlCommands,
              SlotCommands,
+             QuarantineCommands,
              DebeziumCommands,
              InboxCommands,
              CompletionCommands,

@@ -13,10 +13,11 @@ namespace walpost::cli {
 class Context;
 
 struct Flag {
-  std::string name;   // "--timeout"; without dashes, a required positional argument.
+  std::string name;   // "--timeout"; without dashes, a positional argument.
   std::string value;  // What it takes, such as "DURATION"; empty for a switch.
   std::string help;
   bool repeatable = false;
+  bool optional = false;  // For a positional argument.
 };
 
 struct Command {

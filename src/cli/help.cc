@@ -42,7 +42,8 @@ std::string HelpText(const Command* command) {
   const std::string prefix = command == nullptr ? "" : topic.path + " ";
   std::string usage = "walpost " + prefix + (topic.run == nullptr ? "COMMAND " : "");
   for (const Flag& flag : topic.flags) {
-    if (!flag.name.starts_with('-')) usage += flag.value + " ";
+    if (!flag.name.starts_with('-'))
+      usage += (flag.optional ? "[" + flag.value + "]" : flag.value) + " ";
   }
   std::string text = absl::StrFormat("%s.\n\nUsage: %s[FLAGS]\n", topic.summary, usage);
   Table children;

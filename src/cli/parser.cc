@@ -88,7 +88,7 @@ absl::StatusOr<Invocation> ParseCommandLine(std::span<char*> argv) {
   for (const Flag& flag : command->flags) {
     if (flag.name.starts_with('-')) continue;
     const size_t given = invocation.arguments.Values(flag.name).size();
-    if (given == 0 || (given > 1 && !flag.repeatable))
+    if ((given == 0 && !flag.optional) || (given > 1 && !flag.repeatable))
       return WrongUsage(absl::StrFormat("%s takes one %s", command->path, flag.value), command);
   }
   return invocation;

@@ -150,6 +150,14 @@ void CheckValues(const Config& config,
                .Hint("Use halt, and pass an event with walpost skip."));
   }
   CheckMarking(config, report);
+  if (config.delivery().on_undeliverable() == DeliveryConfig::QUARANTINE &&
+      postgres.allow_synchronous()) {
+    report(
+        "delivery.on_undeliverable",
+        ConfigError("delivery.on_undeliverable cannot be quarantine with allow_synchronous")
+            .Detail("The commit that parks an event would wait for the relay, which waits for it.")
+            .Hint("Use halt, or take walpost out of synchronous_standby_names."));
+  }
   const std::map<std::string, std::string> properties(config.kafka().properties().begin(),
                                                       config.kafka().properties().end());
   for (const auto& [name, value] : properties) {

@@ -13,6 +13,7 @@
 #include "outbox/header_encoder.h"
 #include "outbox/pg_text.h"
 #include "outbox/rules.h"
+#include "outbox/topic_fault.h"
 #include "outbox/value_encoder.h"
 
 namespace walpost::outbox {
@@ -179,7 +180,7 @@ absl::Status RowBinding::MapRow(Row row, Bytes old_key, const Origin& origin, Re
   }
   absl::Status status = CheckCells(row);
   status.Update(ReadId(row, record));
-  status.Update(router_.Route(row, record.topic));
+  const absl::Status routed = router_.Route(row, record.topic);
   if (key_) status.Update(key_encoder_.Encode(row[*key_], record.key));
   status.Update(value_encoder_.Encode(row, router_.value(), record.value));
 
@@ -193,7 +194,7 @@ absl::Status RowBinding::MapRow(Row row, Bytes old_key, const Origin& origin, Re
   if (transforms_.has_rest()) {
     status.Update(transforms_.RunRest(record, value_encoder_.IsTombstone(row)));
     // What is wrong with a row may also be why a filter matched it.
-    record.filtered = record.filtered && status.ok();
+    record.filtered = record.filtered && status.ok() && routed.ok();
     if (record.filtered) {
       record.value.reset();
       return status;
@@ -201,7 +202,7 @@ absl::Status RowBinding::MapRow(Row row, Bytes old_key, const Origin& origin, Re
   }
   if (encryptor_) status.Update(encryptor_->Encrypt(record));
   if (envelope_ != nullptr) status.Update(envelope_->Wrap(row, origin, record));
-  return status.ok() ? CheckTopic(record.topic) : status;
+  return status.ok() ? AsTopicFault(routed.ok() ? CheckTopic(record.topic) : routed) : status;
 }
 
 // Points `row` at a copy with NULL for any cell that cannot be read.

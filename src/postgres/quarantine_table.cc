@@ -1,6 +1,7 @@
 #include "postgres/quarantine_table.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "outbox/table_name.h"
@@ -45,6 +46,10 @@ absl::StatusOr<bool> QuarantineTables::Exist(Connection& connection) const {
       WHERE n.nspname = part[1]::name AND c.relname = part[2]::name)sql",
                                                         {events}));
   return !found.empty();
+}
+
+std::string QuarantineTables::Fill(const std::string& sql) const {
+  return absl::StrReplaceAll(sql, {{"{events}", events}, {"{marks}", marks}});
 }
 
 absl::StatusOr<std::vector<std::string>> ParkedIds(Connection& connection, const Config& config) {

@@ -19,6 +19,8 @@ struct QuarantineTables {
   static absl::StatusOr<QuarantineTables> Of(const Config& config);
 
   absl::StatusOr<bool> Exist(Connection& connection) const;
+  // `sql` with these names for {events} and {marks}.
+  std::string Fill(const std::string& sql) const;
 
   std::string events;
   std::string marks;

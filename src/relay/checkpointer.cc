@@ -3,11 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "relay/overlap.h"
+
 namespace walpost::relay {
 namespace {
 
 // With no events to record, a checkpoint only lets the slot follow other tables' WAL.
 constexpr absl::Duration kIdleInterval = absl::Seconds(1);
+
+Position Covered(const Checkpoint& checkpoint, bool streams_messages) {
+  return std::max(Position{Lsn{checkpoint.position()}, 0},
+                  EndOfDelivered(checkpoint.last_delivered(), streams_messages));
+}
 
 }  // namespace
 
@@ -15,7 +22,8 @@ Checkpointer::Checkpointer(Checkpoint start, const AckLedger& ledger, bool strea
     : ledger_(ledger),
       streams_messages_(streams_messages),
       next_(std::move(start)),
-      confirmable_(ledger.confirmable()) {}
+      confirmable_(ledger.confirmable()),
+      covered_(Covered(next_, streams_messages)) {}
 
 absl::Time Checkpointer::Due(absl::Duration interval) const {
   if (storing()) return absl::InfiniteFuture();
@@ -46,6 +54,9 @@ const Checkpoint& Checkpointer::Start(absl::Time now) {
   return next_;
 }
 
-void Checkpointer::Stored() { confirmable_ = *std::exchange(storing_, std::nullopt); }
+void Checkpointer::Stored() {
+  confirmable_ = *std::exchange(storing_, std::nullopt);
+  covered_ = Covered(next_, streams_messages_);
+}
 
 }  // namespace walpost::relay

@@ -32,6 +32,9 @@ class Checkpointer {
   // Kafka has stored all that the ledger knows.
   bool settled() const { return !storing() && Due({}) == absl::InfiniteFuture(); }
   Lsn confirmable() const { return confirmable_; }
+  // No later session will be offered an event up to here.
+  Position covered() const { return covered_; }
+  Lsn parked() const { return Lsn{next_.parked_lsn()}; }
 
  private:
   const AckLedger& ledger_;
@@ -42,6 +45,7 @@ class Checkpointer {
   Position started_event_;
   std::optional<Lsn> storing_;
   Lsn confirmable_;
+  Position covered_;
 };
 
 }  // namespace walpost::relay

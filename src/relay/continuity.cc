@@ -99,7 +99,6 @@ absl::Status FollowTimeline(const ServerFacts& server, Checkpoint& checkpoint) {
   checkpoint.set_position(std::min(checkpoint.position(), switch_point.value));
   if (Lsn{checkpoint.last_delivered().commit_lsn()} >= switch_point) {
     LastDelivered& border = *checkpoint.mutable_last_delivered();
-    border.Clear();
     border.set_commit_lsn(switch_point.value);
     border.set_changes(0);
   }

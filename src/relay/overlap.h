@@ -13,6 +13,9 @@ class LastDelivered;
 
 namespace walpost::relay {
 
+// Kafka has every event up to this position.
+Position EndOfDelivered(const LastDelivered& last, bool streams_messages);
+
 // The start of a stream that Kafka already has: the slot trails the checkpoint after any crash, and
 // a server's crash moves it back. Streaming always starts from the slot, since a restored server
 // keeps its identity and starting later would skip its new commits. The overlap is passed over, and
@@ -36,6 +39,7 @@ class Overlap {
 
   Position end_;
   int64_t commit_time_us_;
+  bool border_;  // `end_` is no transaction, only the point of a failover.
   bool passed_;
 };
 

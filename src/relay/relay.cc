@@ -20,8 +20,13 @@ constexpr absl::Duration kReportInterval = absl::Milliseconds(250);
 
 }  // namespace
 
-Relay::Relay(const Options& options, Source& source, Sink& sink, const Clock& clock)
-    : context_{.options = options, .source = source, .sink = sink, .clock = clock} {}
+Relay::Relay(const Options& options, Source& source, Sink& sink, QuarantineStore& quarantine,
+             const Clock& clock)
+    : context_{.options = options,
+               .source = source,
+               .sink = sink,
+               .quarantine = quarantine,
+               .clock = clock} {}
 
 void Relay::Step() {
   if (outcome_) return;
@@ -72,8 +77,13 @@ void Relay::AwaitSink() {
   }
   const std::optional<Checkpoint>& stored = (*opened)->control.checkpoint;
   if (seen_past_target_) {
-    const absl::Status judged =
-        JudgeContinuity(*std::exchange(seen_past_target_, {}), stored).status();
+    const ServerFacts seen = *std::exchange(seen_past_target_, {});
+    // A failover came between the two looks, or the holder has yet to record it.
+    if (stored && stored->origin().system_id() == seen.origin.system_id() &&
+        stored->origin().timeline() != seen.origin.timeline()) {
+      return Retry(absl::OkStatus());
+    }
+    const absl::Status judged = JudgeContinuity(seen, stored).status();
     return stored || !judged.ok() ? Finish(judged) : Retry(absl::OkStatus());
   }
   // This also proves that the slot was still ours after the generation was claimed, so whoever
@@ -104,7 +114,7 @@ void Relay::Begin(const Opened& opened, const ServerFacts& server) {
 void Relay::Stream() {
   if (target_) session_->Hurry(*target_);
   session_->Step();
-  if (reached_target() && !session_->winding_down()) {
+  if (reached_target() && !session_->winding_down() && !session_->releasing()) {
     Recheck();
     if (!session_->winding_down()) Stop();
   }
@@ -200,6 +210,7 @@ void Relay::Close(bool gracefully) {
   session_.reset();
   // The producer goes first, so that none of its records can follow those of our successor.
   context_.sink.Close();
+  context_.quarantine.Close();
   context_.source.Close(gracefully);
   phase_ = Phase::kWaiting;
   context_.progress.buffered_bytes = 0;

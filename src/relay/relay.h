@@ -11,7 +11,8 @@ namespace walpost::relay {
 // drop both sides, back off and begin again. It does no I/O of its own, and one thread drives it.
 class Relay {
  public:
-  Relay(const Options& options, Source& source, Sink& sink, const Clock& clock);
+  Relay(const Options& options, Source& source, Sink& sink, QuarantineStore& quarantine,
+        const Clock& clock);
 
   // Call when either server has news, and at deadline(), until there is an outcome.
   void Step();

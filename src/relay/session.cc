@@ -1,11 +1,8 @@
 #include "relay/session.h"
 
-#include <glog/logging.h>
-
 #include <algorithm>
 
 #include "base/status.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "relay/continuity.h"
 
@@ -22,7 +19,6 @@ constexpr absl::Duration kLiveCommitInterval = absl::Milliseconds(5);
 constexpr absl::Duration kBacklogCommitInterval = absl::Milliseconds(500);
 constexpr absl::Duration kBacklogAge = absl::Milliseconds(250);
 
-constexpr absl::Duration kHaltRetryInterval = absl::Seconds(1);
 // After a failure, acks that are about to arrive are worth a moment: each spares a duplicate.
 constexpr absl::Duration kFailureGrace = absl::Seconds(2);
 // While we do not read, we cannot see the server ask to shut down. Hanging up releases it.
@@ -39,9 +35,13 @@ Session::Session(SessionContext& context, Checkpoint start, const ServerFacts& s
       now_(context.clock.Now()),
       broker_heard_(now_),
       last_reading_(now_) {
-  // Another relay may have dealt with the event meanwhile.
+  // What is parked blocks its keys even if quarantine has been turned off since.
+  if (context.options.max_blocked_keys > 0 || checkpointer_.parked())
+    quarantine_.emplace(context.quarantine, checkpointer_.parked());
+  // Another relay may have dealt with the event meanwhile, or a failover may have lost it.
   const std::optional<Position>& halted = context.halted_at;
-  if (halted && (overlap_.Contains(*halted) || halted->commit_lsn < server.slot->confirmed)) {
+  if (halted && (overlap_.Contains(*halted) || halted->commit_lsn < server.slot->confirmed ||
+                 halted->commit_lsn >= server.wal_end)) {
     context.halted_at.reset();
   }
   if (absl::Status status = overlap_.CheckWalEnd(server.wal_end); !status.ok())
@@ -52,8 +52,16 @@ void Session::Step() {
   now_ = context_.clock.Now();
   CollectNews();
   if (!ended_) {
+    awaits_checkpoint_ = false;
+    if (absl::Status status = CollectParked(); !status.ok()) Fail(std::move(status));
+    if (absl::Status status = Release(); !status.ok()) Fail(std::move(status));
     if (absl::Status status = Read(); !status.ok()) Fail(std::move(status));
     StoreCheckpoint();
+    if (quarantine_) {
+      const bool may_release = !winding_down() && !context_.orders.pause;
+      quarantine_->Submit(may_release ? std::optional(checkpointer_.covered()) : std::nullopt,
+                          now_);
+    }
   }
   Report();
   UpdateProgress();
@@ -65,12 +73,20 @@ void Session::Step() {
   ended_ |= winding_down() && (drained() || now_ >= end_by_);
 }
 
-bool Session::reading() const { return !winding_down() && !holding_; }
+bool Session::reading() const {
+  return !winding_down() && !holding_ &&
+         (!quarantine_ || (quarantine_->ready() && quarantine_->next() == nullptr));
+}
+
+bool Session::releasing() const {
+  return quarantine_ && !context_.orders.pause && !quarantine_->at_rest(checkpointer_.covered());
+}
 
 absl::Time Session::deadline() const {
   if (ended_ || (reading() && more_to_read_)) return absl::InfinitePast();
   absl::Time next = std::min(end_by_, committing_ ? absl::InfiniteFuture() : CheckpointDue());
   if (!source_lost_) next = std::min(next, feedback_.deadline());
+  if (quarantine_) next = std::min(next, quarantine_->deadline());
   return offer_again_ > now_ ? std::min(next, offer_again_) : next;
 }
 
@@ -96,17 +112,18 @@ void Session::Judge(const ServerFacts& server) {
 }
 
 void Session::CollectNews() {
-  const bool nothing_owed = ledger_.empty() && !checkpointer_.storing();
+  const bool nothing_owed = !in_flight() && !checkpointer_.storing();
   Deliveries& deliveries = news_.deliveries;
   deliveries.acked.clear();
   context_.sink.Poll(news_);
-  if (nothing_owed || !deliveries.acked.empty() || (ledger_.empty() && news_.checkpoint_stored)) {
+  if (nothing_owed || !deliveries.acked.empty() || (!in_flight() && news_.checkpoint_stored)) {
     broker_heard_ = now_;
   }
   if (news_.orders) {
     context_.orders = *std::exchange(news_.orders, std::nullopt);
     offer_again_ = absl::InfinitePast();
   }
+  if (quarantine_) context_.progress.delivered += quarantine_->TakeAcks(deliveries.acked);
   CountDelivered();
   for (const Ticket ticket : deliveries.acked) ledger_.Ack(ticket);
   if (std::exchange(news_.checkpoint_stored, false)) {
@@ -118,9 +135,8 @@ void Session::CollectNews() {
     NoteRefusal(deliveries);
     WindDown(deliveries.failure, {});
     ended_ = true;
-  } else if (alone_ && ledger_.empty()) {
-    alone_ = false;
-    ClearHalt(ledger_.last_delivered()->position);
+  } else if (alone_ && !in_flight()) {
+    ClearHalt(*std::exchange(alone_, std::nullopt));
   }
 }
 
@@ -140,12 +156,15 @@ void Session::CountDelivered() {
 void Session::NoteRefusal(const Deliveries& deliveries) {
   if (deliveries.refused.empty()) return;
   if (alone_) {
-    context_.refusals.Convict(ledger_.oldest().position, deliveries.failure);
+    context_.refusals.Convict(*alone_, deliveries.failure);
     return;
   }
   std::vector<Position> batch;
   batch.reserve(deliveries.refused.size());
-  for (const Ticket ticket : deliveries.refused) batch.push_back(ledger_.event(ticket).position);
+  for (const Ticket ticket : deliveries.refused) {
+    const bool released = quarantine_ && Quarantine::IsReleased(ticket);
+    batch.push_back(released ? quarantine_->PositionOf(ticket) : ledger_.event(ticket).position);
+  }
   context_.refusals.Suspect(std::move(batch));
 }
 
@@ -198,6 +217,7 @@ absl::Status Session::Handle(const Item& item) {
       feedback_.Received(item.lsn, item.reply_requested);
       if (in_transaction_) break;
       catching_up_ = false;
+      if (!alone_) ClearHalt({item.lsn, 0});
       RETURN_IF_ERROR(overlap_.Idle(item.lsn));
       if (overlap_.passed()) ledger_.Idle(item.lsn);
       break;
@@ -208,72 +228,9 @@ absl::Status Session::Handle(const Item& item) {
   return absl::OkStatus();
 }
 
-// Gives the held event to the sink, unless something says to wait.
-absl::Status Session::Offer() {
-  if (committing_ || alone_ || context_.orders.pause || now_ < offer_again_)
-    return absl::OkStatus();
-  const bool suspect = context_.refusals.IsSuspect(position_);
-  // A refusal ends the session, so all before a suspect is recorded first.
-  if (suspect ? !drained() : ledger_.bytes() >= context_.options.buffer_bytes)
-    return absl::OkStatus();
-
-  absl::Status status = context_.source.Map(position_, record_);
-  if (status.ok() && record_.filtered) {
-    holding_ = false;
-    ClearHalt(position_);
-    return status;
-  }
-  if (status.ok() && suspect) status = context_.refusals.TakeVerdict(position_);
-  if (status.ok()) {
-    const absl::StatusOr<bool> taken = context_.sink.Send(record_, ledger_.next_ticket());
-    if (taken.ok()) [[likely]] {
-      if (!*taken) return status;
-      ledger_.Add(position_, commit_time_, record_.size() + kRecordOverhead);
-      holding_ = false;
-      alone_ = suspect;
-      if (!suspect) ClearHalt(position_);
-      return status;
-    }
-    status = taken.status();
-  }
-  return Undeliverable.Is(status) ? Reject(status) : status;
-}
-
-absl::Status Session::Reject(const absl::Status& fault) {
-  const std::string id = record_.id.empty() ? position_.ToString() : std::string(record_.id);
-  if (const auto skip = context_.orders.skips.find(id); skip != context_.orders.skips.end()) {
-    LOG(WARNING) << "skipped event " << Quoted(id)
-                 << " on an operator's order: " << skip->second.reason();
-    ++context_.progress.skipped;
-    Pass();
-    return absl::OkStatus();
-  }
-  const std::string hint = HintOf(fault);
-  const absl::Status halt = Error(WithContext(fault, "cannot send event " + Quoted(id)))
-                                .Hint("%s%sTo pass over it for good: walpost skip %s --reason TEXT",
-                                      hint, hint.empty() ? "" : " ", Quoted(id));
-  context_.progress.problem = halt;
-  context_.progress.halted_event = id;
-  context_.halted_at = position_;
-  offer_again_ = now_ + kHaltRetryInterval * (context_.refusals.IsSuspect(position_) ? 5 : 1);
-  if (context_.options.ends_by_itself) WindDown(halt, context_.options.shutdown_timeout);
-  return absl::OkStatus();
-}
-
-// Counts the held event as dealt with, though Kafka will never have it.
-void Session::Pass() {
-  ledger_.Ack(ledger_.Add(position_, commit_time_, 0));
-  holding_ = false;
-  ClearHalt(position_);
-}
-
-void Session::ClearHalt(Position passed) {
-  if (context_.halted_at && *context_.halted_at <= passed) context_.halted_at.reset();
-}
-
 absl::Time Session::CheckpointDue() const {
   const bool waited_for =
-      winding_down() || (holding_ && context_.refusals.IsSuspect(position_)) ||
+      winding_down() || awaits_checkpoint_ ||
       (hurry_to_ > checkpointer_.confirmable() && ledger_.confirmable() >= hurry_to_);
   if (waited_for) return checkpointer_.Due({});
   if (!context_.options.exactly_once) return checkpointer_.Due(kCheckpointInterval);
@@ -323,10 +280,8 @@ void Session::UpdateProgress() {
   } else {
     progress.state = context_.halted_at ? State::kHalted : State::kStreaming;
   }
-  if (!context_.halted_at) {
-    progress.problem = absl::OkStatus();
-    progress.halted_event.clear();
-  }
+  progress.problem = context_.halted_at ? context_.halt : absl::OkStatus();
+  if (!context_.halted_at) progress.halted_event.clear();
 }
 
 }  // namespace walpost::relay

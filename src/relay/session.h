@@ -9,6 +9,7 @@
 #include "relay/options.h"
 #include "relay/overlap.h"
 #include "relay/progress.h"
+#include "relay/quarantine.h"
 #include "relay/refusals.h"
 #include "relay/sink.h"
 #include "relay/source.h"
@@ -20,11 +21,13 @@ struct SessionContext {
   const Options options;
   Source& source;
   Sink& sink;
+  QuarantineStore& quarantine;
   const Clock& clock;
   Progress progress;
   Orders orders;
   Refusals refusals;
   std::optional<Position> halted_at;
+  absl::Status halt;  // Why, while that is set.
   // How long the server may stay silent. It grows each time that it runs out, since an older
   // server says nothing while it filters a huge transaction.
   absl::Duration patience = absl::Seconds(30);
@@ -57,7 +60,11 @@ class Session {
   bool ended() const { return ended_; }
   // Once ended: why, and whether everything that was sent is acknowledged and recorded.
   const absl::Status& reason() const { return *reason_; }
-  bool drained() const { return ledger_.empty() && checkpointer_.settled(); }
+  bool drained() const {
+    return ledger_.empty() && checkpointer_.settled() && (!quarantine_ || quarantine_->settled());
+  }
+  // Events that an operator has let out of quarantine may still be waiting.
+  bool releasing() const;
 
  private:
   void CollectNews();
@@ -65,21 +72,31 @@ class Session {
   void NoteRefusal(const Deliveries& deliveries);
   absl::Status Read();
   absl::Status Handle(const Item& item);
-  absl::Status Offer();
-  absl::Status Reject(const absl::Status& fault);
-  void Pass();
-  void ClearHalt(Position passed);
   absl::Time CheckpointDue() const;
   void StoreCheckpoint();
   void Report();
   void Fail(absl::Status status);
   void UpdateProgress();
+  bool in_flight() const { return !ledger_.empty() || (quarantine_ && quarantine_->in_flight()); }
+
+  // What becomes of each event; in session_events.cc.
+  bool may_send() const { return !committing_ && !alone_ && !context_.orders.pause; }
+  absl::Status Offer();
+  absl::StatusOr<bool> Send(const outbox::Record& record, Position position, Ticket ticket);
+  absl::Status Reject(const absl::Status& fault, ParkedEvent::Lacks lacks);
+  void Halt(const std::string& id, const absl::Status& fault);
+  void Park(std::string problem, ParkedEvent::Lacks lacks);
+  Ticket Enter(size_t bytes);
+  void ClearHalt(Position passed);
+  absl::Status CollectParked();
+  absl::Status Release();
 
   SessionContext& context_;
   AckLedger ledger_;
   Checkpointer checkpointer_;
   Overlap overlap_;
   Feedback feedback_;
+  std::optional<Quarantine> quarantine_;
   absl::Time now_;
 
   // The transaction being read.
@@ -92,7 +109,9 @@ class Session {
   bool holding_ = false;
   absl::Time offer_again_ = absl::InfinitePast();
   outbox::Record record_;
-  bool alone_ = false;  // A suspect is in flight, with nothing beside it.
+  std::optional<Position> alone_;  // A suspect that is in flight, with nothing beside it.
+  bool after_verdict_ = false;
+  bool awaits_checkpoint_ = false;  // An event cannot go until all before it is recorded.
 
   SinkNews news_;
   uint64_t uncommitted_ = 0;  // Acknowledged inside the open Kafka transaction.

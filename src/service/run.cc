@@ -13,6 +13,7 @@
 #include "postgres/wal_source.h"
 #include "relay/relay.h"
 #include "service/monitor.h"
+#include "service/quarantine_worker.h"
 #include "service/server_watch.h"
 
 namespace walpost::service {
@@ -22,6 +23,9 @@ relay::Options RelayOptions(const DeliveryConfig& delivery, const RunOptions& op
   return {.exactly_once = delivery.guarantee() == DeliveryConfig::EXACTLY_ONCE,
           .buffer_bytes = delivery.buffer(),
           .shutdown_timeout = config::ToDuration(delivery.shutdown_timeout()),
+          .max_blocked_keys = delivery.on_undeliverable() == DeliveryConfig::QUARANTINE
+                                  ? delivery.max_blocked_keys()
+                                  : 0,
           .ends_by_itself = options.until_caught_up};
 }
 
@@ -39,7 +43,9 @@ absl::Status RunRelay(const ConfigProvider& provider, const RunOptions& options,
   const Wakeup wakeup;
   postgres::WalSource source(provider, *mapper, stop);
   kafka::KafkaSink sink(provider, wakeup);
-  relay::Relay relay(RelayOptions(config.delivery(), options), source, sink, SystemClock());
+  QuarantineWorker quarantine(provider, wakeup);
+  relay::Relay relay(RelayOptions(config.delivery(), options), source, sink, quarantine,
+                     SystemClock());
   ServerWatch watch(provider, *mapper, options.until_caught_up, wakeup);
 
   while (true) {
