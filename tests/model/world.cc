@@ -1,0 +1,151 @@
+#include "model/world.h"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+
+#include "base/status.h"
+#include "relay/continuity.h"
+
+namespace walpost::model {
+namespace {
+
+constexpr absl::Duration kStepTime = absl::Microseconds(10);
+constexpr int kMostHurriedSteps = 2000;
+// More than the ledger holds for one event of the model.
+constexpr size_t kOneEvent = 512;
+
+Seams Tampered(Seams seams, const Tampering& tampering) {
+  if (tampering) tampering(seams);
+  return seams;
+}
+
+}  // namespace
+
+Process::Process(World& world, const relay::Options& options)
+    : world_(world),
+      options_(options),
+      host_{[this] { StepAt(absl::InfinitePast()); }},
+      source_(world.database, host_),
+      sink_(world.broker, host_),
+      quarantine_(world.database, host_),
+      seams_(Tampered({&source_, &sink_, &quarantine_}, world.tampering)),
+      relay_(options, *seams_.source, *seams_.sink, *seams_.quarantine, world.scheduler) {
+  if (options.ends_by_itself) target_ = world.database.disk.wal_end;
+  host_.wake();
+  Watch();
+}
+
+void Process::Stop() {
+  stop_ = true;
+  host_.wake();
+}
+
+void Process::Kill() {
+  killed_ = true;
+  sink_.Close();
+  quarantine_.Close();
+  source_.Close(false);
+}
+
+void Process::Freeze(absl::Duration duration) {
+  host_.frozen_until = world_.scheduler.Now() + duration;
+}
+
+void Process::StepAt(absl::Time time) {
+  Scheduler& scheduler = world_.scheduler;
+  time = std::max({time, scheduler.Now() + kStepTime, host_.frozen_until});
+  if (time >= next_step_ || !running()) return;
+  next_step_ = time;
+  scheduler.After(time - scheduler.Now(), [this, time] {
+    if (time == next_step_) Step();
+  });
+}
+
+void Process::Step() {
+  const absl::Time now = world_.scheduler.Now();
+  next_step_ = absl::InfiniteFuture();
+  if (!running() || now < host_.frozen_until) return host_.wake();
+  if (stop_) relay_.Stop();
+  if (sight_) {
+    if (target_) relay_.StopAt(*target_);
+    relay_.Observe(*std::exchange(sight_, std::nullopt));
+  }
+  relay_.Step();
+
+  Audit& audit = world_.audit;
+  if (progress().buffered_bytes > options_.buffer_bytes + kOneEvent)
+    audit.Violate("memory: the buffer overflowed");
+  if (outcome()) {
+    const Event* const missing = target_ ? world_.database.Missing({}, *target_) : nullptr;
+    if (outcome()->ok() && !stop_ && missing != nullptr && !world_.database.rewritten)
+      audit.Violate("loss: caught up without event " + missing->id);
+    return;
+  }
+  const absl::Time next = std::min(
+      relay_.deadline(), relay_.reading() ? source_.readable_at() : absl::InfiniteFuture());
+  hurried_steps_ = next <= now ? hurried_steps_ + 1 : 0;
+  if (hurried_steps_ > kMostHurriedSteps) audit.Violate("spin: the relay never sleeps");
+  StepAt(next);
+}
+
+void Process::Watch() {
+  if (!running()) return;
+  Scheduler& scheduler = world_.scheduler;
+  scheduler.After(scheduler.Latency(), [this, sight = world_.database.Facts()] {
+    sight_ = sight;
+    host_.wake();
+    world_.scheduler.After(absl::Seconds(1), [this] { Watch(); });
+  });
+}
+
+World::World(const relay::Options& defaults, uint64_t seed) : options(defaults), scheduler(seed) {
+  FLAGS_logtostderr = true;
+  FLAGS_minloglevel = google::GLOG_FATAL;
+  audit.forbids_duplicates = options.exactly_once;
+  broker.Write(relay::CheckpointAtSlot(*database.Facts()));
+}
+
+bool World::RunUntil(const std::function<bool()>& condition, absl::Duration limit) {
+  const absl::Time end = scheduler.Now() + limit;
+  while (audit.violation.empty()) {
+    if (condition()) return true;
+    if (!scheduler.Advance(end)) break;
+  }
+  return false;
+}
+
+void World::RunFor(absl::Duration duration) {
+  RunUntil([] { return false; }, duration);
+}
+
+bool World::CaughtUp() const {
+  const Disk& disk = database.disk;
+  return disk.slot == disk.wal_end && disk.parked.empty() &&
+         std::ranges::none_of(audit.events, &Event::owed);
+}
+
+void World::Pause(bool paused) {
+  broker.control.orders.pause = paused ? std::optional(PauseOrder()) : std::nullopt;
+  broker.AnnounceOrders();
+}
+
+void World::Skip(Event& event) {
+  event.excused = true;
+  broker.control.orders.skips.try_emplace(event.id);
+  broker.AnnounceOrders();
+}
+
+void World::Retry(const Event& event) {
+  for (auto& [position, parked] : database.disk.parked) {
+    if (parked.id == event.id && parked.lacks == relay::ParkedEvent::Lacks::kNothing)
+      parked.problem.clear();
+  }
+}
+
+void World::Drop(Event& event) {
+  event.excused = true;
+  std::erase_if(database.disk.parked, [&](const auto& row) { return row.second.id == event.id; });
+}
+
+}  // namespace walpost::model
