@@ -22,14 +22,6 @@ namespace {
 constexpr absl::Duration kObedienceTime = absl::Seconds(3);
 constexpr absl::Duration kSearchTime = absl::Seconds(10);
 
-std::string Operator() {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 4096> buffer{};
-  getpwuid_r(getuid(), &entry, buffer.data(), buffer.size(), &found);
-  return (found == nullptr ? std::to_string(getuid()) : found->pw_name) + "@" + service::HostName();
-}
-
 // An order needs only Kafka. But under a mistaken name, it would seem to work and reach nobody.
 absl::StatusOr<Survey> FindRelay(Connections& connections) {
   Survey survey = TakeSurvey(connections);
@@ -85,6 +77,14 @@ absl::Status CheckIsWaiting(Connections& connections, const Survey& survey, cons
 }
 
 }  // namespace
+
+std::string Operator() {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> buffer{};
+  getpwuid_r(getuid(), &entry, buffer.data(), buffer.size(), &found);
+  return (found == nullptr ? std::to_string(getuid()) : found->pw_name) + "@" + service::HostName();
+}
 
 absl::StatusOr<report::OrderReport> SetPaused(Connections& connections, bool paused,
                                               const std::string& reason) {

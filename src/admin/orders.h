@@ -8,6 +8,9 @@
 // Orders go to the checkpoint topic, where the relay and its standbys find them, now or later.
 namespace walpost::admin {
 
+// Who gives an order, as user@host.
+std::string Operator();
+
 // Each then waits briefly for a running relay to obey.
 absl::StatusOr<report::OrderReport> SetPaused(Connections& connections, bool paused,
                                               const std::string& reason);

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "admin/orders.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -189,6 +190,7 @@ absl::StatusOr<report::QuarantineChange> DropQuarantined(
     ControlRecord record;
     record.mutable_skip()->set_event_id(id);
     record.mutable_skip()->set_reason(Printable(reason));
+    record.mutable_skip()->set_by(Printable(Operator()));
     RETURN_IF_ERROR(store->Write(record));
   }
   ASSIGN_OR_RETURN(

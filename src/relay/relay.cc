@@ -52,6 +52,7 @@ void Relay::Connect() {
     context_.progress.state = State::kStandby;
     context_.progress.problem = won.status();
     context_.progress.oldest_undelivered.reset();
+    context_.progress.quarantined = 0;  // The holder reports these.
     wait_until_ = context_.clock.Now() + kStandbyInterval;
     return;
   }
