@@ -32,6 +32,7 @@ walpost_test(config walpost_config walpost_test_support)
 walpost_test(outbox walpost_outbox walpost_test_support)
 walpost_test(postgres walpost_postgres)
 walpost_test(pgoutput walpost_pgoutput)
+walpost_test(admin walpost_admin)
 
 # A library, so that it is optimised: the simulation spends its time here.
 add_library(walpost_model STATIC model/broker.cc model/database.cc model/scenario.cc model/world.cc)

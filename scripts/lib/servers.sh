@@ -113,6 +113,28 @@ fetch_jars() {
 fetch_kafka() { once "$kafka_jars" fetch_jars kafka "$kafka_version"; }
 fetch_debezium() { once "$debezium_plugins" fetch_jars debezium "$debezium_version"; }
 
+# The distribution's packages are only unpacked, since installing them would start a daemon.
+unpack_prometheus() {
+  local package packages=(prometheus)
+  apt-cache show prometheus &>/dev/null || die "apt does not know prometheus" "Run apt-get update."
+  # Debian 12 has no separate package for it.
+  if apt-cache show promtool 2>/dev/null | grep -q '^Package:'; then packages+=(promtool); fi
+  say "Fetching Prometheus"
+  mkdir "$1"
+  (cd "$1" && quietly apt-get download "${packages[@]}")
+  for package in "$1"/*.deb; do
+    dpkg-deb --extract "$package" "$1"
+    rm "$package"
+  done
+}
+fetch_prometheus() { once "$cache/prometheus" unpack_prometheus; }
+
+# prometheus_tool prometheus|promtool [ARGUMENT...]: replaces the shell with that program.
+prometheus_tool() {
+  fetch_prometheus
+  exec "$cache/prometheus/usr/bin/$1" "${@:2}"
+}
+
 # kafka_java CLASS [ARGUMENT...]: replaces the shell with a JVM that has Kafka's jars. The default
 # options trade peak speed for a quick, cheap start; WALPOST_TEST_JVM replaces them.
 kafka_java() {

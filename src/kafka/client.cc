@@ -18,6 +18,7 @@
 namespace walpost::kafka {
 namespace {
 
+constexpr int kFirstWithTelemetry = 0x02050000;
 // A token command does not say when its token expires; the shortest common lifetime is 15 minutes.
 constexpr absl::Duration kTokenLifetime = absl::Minutes(5);
 // "All brokers are down" is also said while a name's second address is yet to be tried.
@@ -92,6 +93,8 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Open(const KafkaConfig& config, 
                        {"socket.timeout.ms", "30000"},          {"reconnect.backoff.ms", "10"},
                        {"reconnect.backoff.max.ms", "1000"}};
   if (!config.token_command().empty()) common["sasl.mechanism"] = "OAUTHBEARER";
+  // With the brokers' telemetry on, destroying a client often waits out a lost wake-up for 1 s.
+  if (rd_kafka_version() >= kFirstWithTelemetry) common["enable.metrics.push"] = "false";
   Properties last = forced;
   // Only the producer of events may have the broker create a topic.
   if (role != Role::kProducer) last["allow.auto.create.topics"] = "false";

@@ -1,5 +1,7 @@
 #include "kafka/reader.h"
 
+#include <algorithm>
+
 #include "base/status.h"
 #include "base/text.h"
 
@@ -47,16 +49,18 @@ Reader::~Reader() {
 
 absl::Status Reader::Start(const std::string& topic, int partition, int64_t offset) {
   TopicHandle handle(rd_kafka_topic_new(client_->get(), topic.c_str(), nullptr));
-  if (handle == nullptr ||
-      rd_kafka_consume_start_queue(handle.get(), partition, offset, queue_.get()) != 0) {
+  if (handle == nullptr)
     return client_->Explain(rd_kafka_last_error(), "read topic " + Quoted(topic));
-  }
-  // Asking for the topic connects at once; librdkafka's own timer would take up to a second.
+  // Unless it knows the topic's leaders by the start, librdkafka waits for timers of up to a second.
+  const bool known = std::ranges::any_of(
+      partitions_, [&](const Partition& started) { return started.topic.get() == handle.get(); });
   const rd_kafka_metadata_t* metadata = nullptr;
-  if (partitions_.empty() && rd_kafka_metadata(client_->get(), 0, handle.get(), &metadata, 500) ==
-                                 RD_KAFKA_RESP_ERR_NO_ERROR) {
+  if (!known && rd_kafka_metadata(client_->get(), 0, handle.get(), &metadata, 500) ==
+                    RD_KAFKA_RESP_ERR_NO_ERROR) {
     rd_kafka_metadata_destroy(metadata);
   }
+  if (rd_kafka_consume_start_queue(handle.get(), partition, offset, queue_.get()) != 0)
+    return client_->Explain(rd_kafka_last_error(), "read topic " + Quoted(topic));
   partitions_.push_back({std::move(handle), partition});
   return absl::OkStatus();
 }
