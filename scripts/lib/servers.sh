@@ -93,6 +93,16 @@ postgres_clone() (
     --write-recovery-conf --no-sync "${@:4}"
 )
 
+# postgres_upgrade OLD_BIN OLD_DATA NEW_BIN NEW_DATA PORT: between two stopped servers.
+postgres_upgrade() (
+  postgres_enter "$(dirname "$4")"
+  # 18 turns checksums on by default, and both sides must agree.
+  "${as_postgres[@]}" "$1/pg_checksums" --disable --no-sync "$2" &>/dev/null || true
+  "${as_postgres[@]}" "$3/pg_checksums" --disable --no-sync "$4" &>/dev/null || true
+  quietly "${as_postgres[@]}" "$3/pg_upgrade" --old-bindir="$1" --old-datadir="$2" \
+    --new-bindir="$3" --new-datadir="$4" --old-port="$5" --new-port="$5" --username=postgres --no-sync
+)
+
 # postgres_run BIN FOLDER PORT [SETTING=VALUE...]
 postgres_run() {
   local settings=("${@:4}")

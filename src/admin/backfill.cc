@@ -3,12 +3,11 @@
 #include <glog/logging.h>
 
 #include "admin/progress_bar.h"
+#include "admin/selection.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "kafka/checkpoint_store.h"
 #include "kafka/sender.h"
-#include "postgres/quote.h"
-#include "postgres/replication.h"
 #include "postgres/scan.h"
 
 namespace walpost::admin {
@@ -31,7 +30,7 @@ absl::Status CheckFreeSlots(Connection& connection, int needed) {
   return ConfigError("the server has room for %d more replication slots, and this takes %d",
                      free[0].Int(0), needed)
       .Hint("Raise max_replication_slots, or drop an unused slot (see walpost slot list).%s",
-            needed > 1 ? " With --existing skip, one is enough." : "");
+            needed > 1 ? " For init --existing skip, one is enough." : "");
 }
 
 absl::Status SendTable(Connections& connections, Connection& snapshot, const OutboxTable& table,
@@ -46,22 +45,42 @@ absl::Status SendTable(Connections& connections, Connection& snapshot, const Out
       snapshot, table, connections.config().outbox(), *mapper, {.where = unsent},
       [&](const postgres::ScannedRow& row) -> absl::Status {
         bar.Add();
-        const std::string_view id = row.record.id;
-        absl::Status sent = row.fault.ok()
-                                ? sender.Send(row.record)
-                                : WithContext(row.fault, "cannot send event " + Quoted(id));
-        if (!Undeliverable.Is(sent) || sender.failed()) return sent;
-        if (orders.skips.contains(id)) {
-          LOG(WARNING) << "skipped event " << Quoted(id) << " on an operator's order";
-          return absl::OkStatus();
-        }
-        RETURN_IF_ERROR(sender.Flush());
-        return Error(sent).Hint(
-            "Mend the cause or the row, or pass over it with walpost skip; then run this again.");
+        absl::Status sent = SendRow(sender, row.record, row.fault);
+        if (!Undeliverable.Is(sent) || sender.failed() || !orders.skips.contains(row.record.id))
+          return sent;
+        LOG(WARNING) << "skipped event " << Quoted(row.record.id) << " on an operator's order";
+        return absl::OkStatus();
       });
 }
 
 }  // namespace
+
+absl::StatusOr<PendingSlot> PendingSlot::Create(Connections& connections, bool replaces) {
+  ASSIGN_OR_RETURN(Connection* const connection, connections.Postgres());
+  RETURN_IF_ERROR(CheckFreeSlots(*connection, replaces ? 1 : 2));
+  ASSIGN_OR_RETURN(
+      postgres::Replication replication,
+      postgres::Replication::Open(connections.config().postgres(), connections.stop()));
+  ASSIGN_OR_RETURN(postgres::Replication::NewSlot slot, replication.CreateSlot());
+  ASSIGN_OR_RETURN(Connection snapshot, OpenSnapshot(connections, slot.snapshot));
+  return PendingSlot(std::move(replication), std::move(slot), std::move(snapshot));
+}
+
+absl::Status PendingSlot::Keep(Connections& connections) const {
+  ASSIGN_OR_RETURN(Connection* const connection, connections.Postgres());
+  return connection->Execute("SELECT pg_copy_logical_replication_slot($1, $2, false)",
+                             {slot_.name, connections.config().postgres().slot()});
+}
+
+absl::Status SendRow(kafka::Sender& sender, const outbox::Record& record,
+                     const absl::Status& fault) {
+  absl::Status sent = fault.ok() ? sender.Send(record)
+                                 : WithContext(fault, "cannot send event " + Quoted(record.id));
+  if (!Undeliverable.Is(sent) || sender.failed()) return sent;
+  RETURN_IF_ERROR(sender.Flush());
+  return Error(sent).Hint(
+      "Mend the cause or the row, or pass over it with walpost skip; then run this again.");
+}
 
 absl::StatusOr<bool> HasUnsentRows(Connection& connection, const OutboxTable& table,
                                    const std::string& marker) {
@@ -80,27 +99,16 @@ absl::StatusOr<bool> HasUnsentRows(Connection& connection, const OutboxTable& ta
 absl::StatusOr<uint64_t> CreateSlotWithBackfill(Connections& connections,
                                                 const std::string& marker) {
   const Config& config = connections.config();
-  ASSIGN_OR_RETURN(Connection* const connection, connections.Postgres());
   ASSIGN_OR_RETURN(const std::vector<OutboxTable> tables, connections.Tables());
   ASSIGN_OR_RETURN(const Standing standing, connections.ReadStanding());
-  RETURN_IF_ERROR(CheckFreeSlots(*connection, 2));
-
-  ASSIGN_OR_RETURN(postgres::Replication replication,
-                   postgres::Replication::Open(config.postgres(), connections.stop()));
-  ASSIGN_OR_RETURN(Connection snapshot, Connection::Open(config.postgres(), connections.stop()));
-  ASSIGN_OR_RETURN(const postgres::Replication::NewSlot temporary, replication.CreateSlot());
-  snapshot.set_timeout(absl::InfiniteDuration());
-  RETURN_IF_ERROR(snapshot.Execute(
-      "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT " +
-      postgres::Literal(temporary.snapshot)));
+  ASSIGN_OR_RETURN(PendingSlot pending, PendingSlot::Create(connections));
   kafka::Sender sender(config.kafka(), config.delivery().buffer(), connections.stop());
   for (const OutboxTable& table : tables) {
     RETURN_IF_ERROR(
-        SendTable(connections, snapshot, table, marker, standing.control.orders, sender));
+        SendTable(connections, pending.snapshot(), table, marker, standing.control.orders, sender));
   }
   RETURN_IF_ERROR(sender.Flush());
-  RETURN_IF_ERROR(connection->Execute("SELECT pg_copy_logical_replication_slot($1, $2, false)",
-                                      {temporary.name, config.postgres().slot()}));
+  RETURN_IF_ERROR(pending.Keep(connections));
   return sender.delivered();
 }
 

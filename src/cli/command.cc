@@ -13,6 +13,7 @@ std::vector<Command> SetupCommands();
 std::vector<Command> HealthCommands();
 std::vector<Command> ControlCommands();
 std::vector<Command> SlotCommands();
+std::vector<Command> HistoryCommands();
 std::vector<Command> DebeziumCommands();
 std::vector<Command> CompletionCommands();
 
@@ -25,6 +26,7 @@ const std::vector<Command>& Commands() {
              ControlCommands,
              SlotCommands,
              QuarantineCommands,
+             HistoryCommands,
              DebeziumCommands,
              InboxCommands,
              CompletionCommands,

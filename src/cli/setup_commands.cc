@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "admin/init.h"
+#include "admin/retention.h"
 #include "admin/sweep.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -86,6 +87,7 @@ absl::Status Run(Context& context) {
   }
   const ConfigProvider provider = context.config_provider();
   const service::RunOptions options{.until_caught_up = arguments.Has("--until-caught-up")};
+  ASSIGN_OR_RETURN(const std::unique_ptr<Worker> retention, admin::StartRetention(provider));
   if (context.config().source() == Config::POLL)
     return service::RunPoller(provider, options, context.stop());
   return admin::WhileMarking(provider, context.stop(), options.until_caught_up,

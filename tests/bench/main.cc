@@ -7,6 +7,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "bench/history.h"
 #include "bench/lab.h"
 #include "bench/report.h"
 
@@ -109,6 +110,11 @@ int Run(const Options& options) {
     for (const Scenario& scenario : Scenarios()) {
       absl::PrintF("%-10s %-16s %s\n", scenario.group, scenario.name, scenario.title);
     }
+    return 0;
+  }
+  if (const std::string& name = options.names[0]; name == "history" || name == "history-5m") {
+    Lab lab;
+    std::cout << MeasureHistory(lab, name == "history" ? 500'000 : 5'000'000);
     return 0;
   }
   std::vector<Result> results = Select(options.names);

@@ -1,0 +1,108 @@
+#include "admin/outstanding.h"
+
+#include "absl/hash/hash.h"
+#include "admin/delivered.h"
+#include "admin/progress_bar.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "kafka/checkpoint_store.h"
+#include "postgres/inspect.h"
+#include "postgres/peek.h"
+#include "postgres/quarantine_table.h"
+#include "relay/continuity.h"
+
+namespace walpost::admin {
+namespace {
+
+// A healthy relay has caught up by then, even an idle one.
+constexpr absl::Duration kCatchUpTime = absl::Seconds(2);
+
+}  // namespace
+
+bool OnlySlotMoved(const Standing& standing) {
+  std::optional<Checkpoint> moved = standing.control.checkpoint;
+  const std::optional<relay::SlotFacts>& slot = standing.server.slot;
+  if (!moved || !slot || slot->confirmed <= Lsn{moved->position()}) return false;
+  moved->set_position(slot->confirmed.value);
+  return standing.server.setup.ok() && relay::JudgeContinuity(standing.server, moved).ok();
+}
+
+absl::StatusOr<Outstanding> Outstanding::Find(Connections& connections) {
+  Outstanding outstanding;
+  outstanding.polled_ = connections.config().source() == Config::POLL;
+  if (!outstanding.polled_) RETURN_IF_ERROR(outstanding.FindInFlight(connections));
+  // In this order, since an event goes from the slot into quarantine, and never back.
+  RETURN_IF_ERROR(outstanding.FindHeldBack(connections));
+  return outstanding;
+}
+
+absl::StatusOr<Outstanding> Outstanding::WithoutSlot(Connections& connections) {
+  Outstanding outstanding;
+  RETURN_IF_ERROR(outstanding.FindHeldBack(connections));
+  return outstanding;
+}
+
+absl::Status Outstanding::FindInFlight(Connections& connections) {
+  ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
+  ASSIGN_OR_RETURN(const Lsn x, postgres::CaughtUpPosition(*connection));
+  ASSIGN_OR_RETURN(standing_, connections.ReadStanding());
+  const absl::StatusOr<Lsn> delivered = DeliveredUpTo(standing_);
+  doubt_ = delivered.status();
+  if (delivered.ok() ? x <= *delivered : !OnlySlotMoved(standing_)) return absl::OkStatus();
+  const bool flowing =
+      delivered.ok() && standing_.server.slot->holder_pid != 0 && !standing_.control.orders.pause;
+  if (flowing && AwaitDelivered(connections, x, kCatchUpTime).value_or(false))
+    return absl::OkStatus();
+  RETURN_IF_ERROR(Peek(connections, x));
+  // The copy tells the truth only if nothing but the relay had moved the slot.
+  ASSIGN_OR_RETURN(standing_, connections.ReadStanding());
+  doubt_.Update(DeliveredUpTo(standing_).status());
+  return absl::OkStatus();
+}
+
+absl::Status Outstanding::Peek(Connections& connections, Lsn until) {
+  ASSIGN_OR_RETURN(outbox::Mapper* const mapper, connections.Mapper());
+  postgres::WalSource source([&] { return connections.config(); }, *mapper, connections.stop(),
+                             postgres::WalSource::Slot::kCopy);
+  const absl::StatusOr<bool> open = source.Open();
+  if (!open.ok()) return WithContext(open.status(), "could not see which events are in flight");
+  if (!*open) return Outage("the replication slot went away");
+  ProgressBar bar("reading what the slot still holds", 0);
+  // Even what the checkpoint calls delivered counts: a restored server reuses those positions.
+  RETURN_IF_ERROR(postgres::PeekEvents(source, {.until = until}, connections.stop(),
+                                       [&](const postgres::PeekedEvent& event) {
+                                         bar.Add();
+                                         in_flight_.insert(absl::HashOf(event.record.id));
+                                         return true;
+                                       }));
+  return absl::OkStatus();
+}
+
+absl::Status Outstanding::FindHeldBack(Connections& connections) {
+  ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
+  ASSIGN_OR_RETURN(const std::vector<std::string> parked,
+                   postgres::ParkedIds(*connection, connections.config()));
+  parked_.insert(parked.begin(), parked.end());
+  ASSIGN_OR_RETURN(kafka::CheckpointStore* const store, connections.Store());
+  ASSIGN_OR_RETURN(standing_.control, store->Read());
+  return absl::OkStatus();
+}
+
+Outstanding::Reason Outstanding::Of(std::string_view id) const {
+  if (standing_.control.orders.skips.contains(id)) return Reason::kSkipped;
+  if (parked_.contains(ToAbsl(id))) return Reason::kParked;
+  return in_flight_.contains(absl::HashOf(id)) ? Reason::kInFlight : Reason::kNone;
+}
+
+Outstanding::Reason Outstanding::Of(const SelectedRow& row) const {
+  const Reason reason = Of(row.record.id);
+  return reason == Reason::kNone && polled_ && !row.marked ? Reason::kInFlight : reason;
+}
+
+void Count(Outstanding::Reason reason, report::Unsent& unsent) {
+  if (reason == Outstanding::Reason::kInFlight) unsent.set_in_flight(unsent.in_flight() + 1);
+  if (reason == Outstanding::Reason::kParked) unsent.set_parked(unsent.parked() + 1);
+  if (reason == Outstanding::Reason::kSkipped) unsent.set_skipped(unsent.skipped() + 1);
+}
+
+}  // namespace walpost::admin

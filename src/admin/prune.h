@@ -1,0 +1,18 @@
+#pragma once
+
+#include "admin/remover.h"
+
+namespace walpost::admin {
+
+struct PruneOptions {
+  absl::Duration older_than;
+  ArchiveOptions archive;
+  bool dry_run = false;
+};
+
+// Removes rows that are both old enough and delivered, and on a table that is partitioned by date
+// creates the coming partitions. It removes nothing while continuity is in doubt, and fails with
+// InUse while another prune runs. `connections` must not be used for anything else afterwards.
+absl::StatusOr<report::PruneReport> Prune(Connections& connections, const PruneOptions& options);
+
+}  // namespace walpost::admin

@@ -1,0 +1,257 @@
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "admin/prune.h"
+#include "admin/recover.h"
+#include "admin/replay.h"
+#include "admin/trace.h"
+#include "admin/verify.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/context.h"
+#include "cli/table.h"
+
+namespace walpost::cli {
+namespace {
+
+const Flag kSince = {
+    "--since", "TIME",
+    "Only rows created from then on: a date, a timestamp or a duration such as 2h"};
+
+absl::StatusOr<std::optional<absl::Time>> TimeOf(Context& context, const std::string& flag) {
+  if (!context.arguments().Has(flag)) return std::nullopt;
+  return admin::ResolveTime(context.connections(), flag, context.arguments().Value(flag));
+}
+
+// An unset shell variable must not quietly turn "archive" into "delete", or a copy into a resend.
+absl::Status RefuseEmpty(const Arguments& arguments, std::initializer_list<const char*> flags) {
+  for (const char* flag : flags) {
+    if (arguments.Has(flag) && arguments.Value(flag).empty())
+      return ConfigError("%s is empty", flag).Hint("Give it a name, or leave it out.");
+  }
+  return absl::OkStatus();
+}
+
+// Lines of a label and a value, which leave out what is empty or zero.
+class Summary {
+ public:
+  void Text(const std::string& label, const std::string& text) {
+    if (!text.empty()) rows_.push_back({label + ":", text});
+  }
+  void Always(const std::string& label, uint64_t count) { Text(label, HumanCount(count)); }
+  void Count(const std::string& label, uint64_t count) {
+    if (count > 0) Always(label, count);
+  }
+  void Each(const std::string& label, const google::protobuf::RepeatedPtrField<std::string>& all) {
+    for (const std::string& text : all) Text(label, text);
+  }
+  void Unsent(const report::Unsent& unsent, const std::string& suffix) {
+    Count("in flight" + suffix, unsent.in_flight());
+    Count("parked" + suffix, unsent.parked());
+    Count("skipped" + suffix, unsent.skipped());
+  }
+  std::string ToString() const { return Align(rows_); }
+
+ private:
+  Table rows_;
+};
+
+absl::Status Verify(Context& context) {
+  ASSIGN_OR_RETURN(const std::optional<absl::Time> since, TimeOf(context, "--since"));
+  absl::Status verdict;
+  ASSIGN_OR_RETURN(
+      const report::VerifyReport report,
+      admin::Verify(context.connections(), {since, context.arguments().Has("--repair")}, verdict));
+  Summary summary;
+  summary.Text("since", report.since());
+  summary.Always("rows", report.rows());
+  summary.Always("delivered", report.delivered());
+  summary.Count("repeated", report.repeated());
+  summary.Always("missing", report.missing());
+  summary.Count("repaired", report.repaired());
+  summary.Always("different", report.different());
+  summary.Count("too old to check", report.too_old());
+  summary.Unsent(report.unsent(), "");
+  summary.Text("problem", report.problem());
+  Table findings = {{"FINDING", "ID", "TOPIC", "COPIES"}};
+  for (const report::VerifyReport::Finding& finding : report.findings()) {
+    findings.push_back({finding.kind(), finding.id(), finding.topic(),
+                        finding.copies() > 1 ? HumanCount(finding.copies()) : ""});
+  }
+  context.Print(report, (findings.size() > 1 ? Align(findings) + "\n" : "") + summary.ToString());
+  return verdict;
+}
+
+absl::Status Trace(Context& context) {
+  ASSIGN_OR_RETURN(const report::TraceReport report,
+                   admin::Trace(context.connections(), context.arguments().Value("id")));
+  Summary summary;
+  summary.Text("event", report.id());
+  summary.Text("state", report.state());
+  summary.Text("reason", report.reason());
+  summary.Text("table", report.table());
+  summary.Text("row", report.row());
+  summary.Text("created", report.created());
+  summary.Text("topic", report.topic());
+  if (report.has_offset()) {
+    summary.Text("partition", absl::StrCat(report.partition()));
+    summary.Text("offset", absl::StrCat(report.offset()));
+  }
+  summary.Text("timestamp", report.timestamp());
+  if (report.has_delay_seconds())
+    summary.Text("delay", HumanDuration(absl::Seconds(report.delay_seconds())));
+  if (report.different()) summary.Text("note", "The record's key or value differs from the row's.");
+  context.Print(report, summary.ToString());
+  if (report.has_offset()) return absl::OkStatus();
+  return Failure("event %s is not in Kafka", Quoted(report.id()));
+}
+
+absl::Status Replay(Context& context) {
+  const Arguments& arguments = context.arguments();
+  const bool chosen = arguments.Has("--since") || arguments.Has("--id") || arguments.Has("--key");
+  if (chosen == arguments.Has("--all")) {
+    return ConfigError("say which events to replay")
+        .Hint("Give either --all, or any of --since, --id and --key.");
+  }
+  RETURN_IF_ERROR(RefuseEmpty(arguments, {"--to-topic"}));
+  admin::ReplayOptions options{
+      .filter = {.ids = arguments.Values("--id"), .keys = arguments.Values("--key")},
+      .to_topic = arguments.Value("--to-topic"),
+      .dry_run = arguments.Has("--dry-run")};
+  if (arguments.Has("--rate") &&
+      (!absl::SimpleAtoi(arguments.Value("--rate"), &options.rate) || options.rate == 0)) {
+    return ConfigError("--rate %s is not a whole number above zero",
+                       Quoted(arguments.Value("--rate")))
+        .Hint("It counts events a second.");
+  }
+  ASSIGN_OR_RETURN(options.filter.since, TimeOf(context, "--since"));
+  ASSIGN_OR_RETURN(options.filter.until, TimeOf(context, "--until"));
+  ASSIGN_OR_RETURN(const report::ReplayReport report,
+                   admin::Replay(context.connections(), options));
+  Summary summary;
+  summary.Text("since", report.since());
+  summary.Text("until", report.until());
+  summary.Always(report.dry_run() ? "would replay" : "replayed", report.events());
+  summary.Unsent(report.unsent(), ", left out");
+  context.Print(report, summary.ToString());
+  return absl::OkStatus();
+}
+
+absl::Status Recover(Context& context) {
+  const Arguments& arguments = context.arguments();
+  admin::RecoverOptions options{.dry_run = arguments.Has("--dry-run"),
+                                .new_cluster = arguments.Has("--new-cluster"),
+                                .force = arguments.Has("--force")};
+  ASSIGN_OR_RETURN(options.since, TimeOf(context, "--since"));
+  ASSIGN_OR_RETURN(const report::RecoverReport report,
+                   admin::Recover(context.connections(), options));
+  if (report.problem().empty()) {
+    context.Print(report,
+                  "Continuity is intact, so there is nothing to recover. To compare the table with "
+                  "Kafka, run walpost verify.\n");
+    return absl::OkStatus();
+  }
+  Summary summary;
+  summary.Text("problem", report.problem());
+  summary.Text("since", report.since());
+  summary.Always("rows checked", report.rows());
+  summary.Always(report.dry_run() ? "would send" : "sent", report.sent());
+  summary.Count("too old to check", report.too_old());
+  summary.Unsent(report.unsent(), ", left out");
+  summary.Each(report.dry_run() ? "would" : "done", report.steps());
+  summary.Text(report.dry_run() ? "needs --force" : "events may be lost", report.unrecoverable());
+  summary.Each("note", report.notes());
+  context.Print(report, summary.ToString() +
+                            (report.dry_run() ? "" : "Now start the relay with walpost run.\n"));
+  return absl::OkStatus();
+}
+
+absl::Status Prune(Context& context) {
+  const Arguments& arguments = context.arguments();
+  if (!arguments.Has("--older-than")) {
+    return ConfigError("say how old a row must be to go").Hint("Give --older-than, such as 7d.");
+  }
+  RETURN_IF_ERROR(RefuseEmpty(arguments, {"--archive-table", "--archive-file"}));
+  admin::PruneOptions options{
+      .archive = {arguments.Value("--archive-table"), arguments.Value("--archive-file"),
+                  arguments.Values("--redact")},
+      .dry_run = arguments.Has("--dry-run")};
+  // A prune by hand must neither bypass the configured archive nor write to it in the clear.
+  const RetentionConfig& retention = context.config().retention();
+  admin::ArchiveOptions& archive = options.archive;
+  if (!archive.any()) {
+    archive.table = retention.archive_table();
+    archive.file = retention.archive_file();
+  }
+  if (archive.any())
+    archive.redact.insert(archive.redact.end(), retention.redact().begin(),
+                          retention.redact().end());
+  ASSIGN_OR_RETURN(options.older_than, arguments.Duration("--older-than", absl::ZeroDuration()));
+  ASSIGN_OR_RETURN(const report::PruneReport report, admin::Prune(context.connections(), options));
+  const bool dry = report.dry_run();
+  Summary summary;
+  summary.Text("created before", report.cutoff());
+  summary.Always(dry ? "would remove" : "removed", report.removed());
+  summary.Count(dry ? "would archive" : "archived", report.archived());
+  summary.Count("values redacted", report.values_redacted());
+  summary.Unsent(report.unsent(), ", kept");
+  summary.Each(dry ? "would drop" : "dropped", report.partitions_dropped());
+  summary.Each(dry ? "would create" : "created", report.partitions_created());
+  summary.Each("note", report.notes());
+  context.Print(report, summary.ToString());
+  if (report.unredactable() == 0) return absl::OkStatus();
+  return Failure("cannot redact %s of the payloads, so their rows were kept",
+                 HumanCount(report.unredactable()))
+      .Detail("Only a JSON object or array can be redacted.")
+      .Hint("Delete those rows yourself, or prune them without an archive.");
+}
+
+}  // namespace
+
+std::vector<Command> HistoryCommands() {
+  return {
+      {"verify",
+       "Compare the table with Kafka, and report missing, different and repeated events",
+       {"walpost verify --since 24h", "walpost verify --repair"},
+       {kSince, {"--repair", "", "Send the missing events"}},
+       Verify},
+      {"trace",
+       "Show where one event is in Kafka, or why it has not gone out",
+       {"walpost trace 7f0c5b1e-3d52-4a8e-9c41-6b2f0d9e7a13"},
+       {{"id", "ID", "The event's id"}},
+       Trace},
+      {"replay",
+       "Send delivered events again, from their rows",
+       {"walpost replay --since 2026-03-10 --until 2026-03-11 --dry-run",
+        "walpost replay --key order-1042", "walpost replay --all --to-topic orders.v2 --rate 5000"},
+       {{"--all", "", "Every retained row"},
+        kSince,
+        {"--until", "TIME", "Only rows created before then"},
+        {"--id", "ID", "Only this event", true},
+        {"--key", "KEY", "Only events with this value in the key column", true},
+        {"--to-topic", "TOPIC", "Send them here, in place of their own topics"},
+        {"--rate", "N", "At most this many events a second"},
+        {"--dry-run", "", "Only count them"}},
+       Replay},
+      {"recover",
+       "After exit 3: send what Kafka lacks, and restore the slot",
+       {"walpost recover --dry-run", "walpost recover", "walpost recover --new-cluster"},
+       {{"--new-cluster", "", "This server replaces the old one, as after an upgrade or a dump"},
+        kSince,
+        {"--force", "", "Carry on although rows of the gap are gone"},
+        {"--dry-run", "", "Only say what would be done"}},
+       Recover},
+      {"prune",
+       "Remove rows that are old and delivered",
+       {"walpost prune --older-than 7d",
+        "walpost prune --older-than 30d --archive-file outbox.jsonl --redact customer.email"},
+       {{"--older-than", "DURATION", "How old a row must be, such as 7d"},
+        {"--archive-table", "NAME", "First copy the rows to this table, created if need be"},
+        {"--archive-file", "FILE", "First append the rows to this JSON Lines file"},
+        {"--redact", "PATH", "Hide this field of the payload in the archive", true},
+        {"--dry-run", "", "Only count them"}},
+       Prune},
+  };
+}
+
+}  // namespace walpost::cli

@@ -1,0 +1,103 @@
+#include "bench/history.h"
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <stdexcept>
+#include <thread>
+
+#include "absl/strings/str_format.h"
+#include "bench/lab.h"
+
+namespace walpost::bench {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using std::chrono::milliseconds;
+
+struct Timing {
+  double seconds = 0;
+  double peak_rss_mb = 0;
+};
+
+// Runs a command, and `meanwhile` every few milliseconds until it ends.
+Timing Time(
+    test::Walpost& walpost, const test::Args& command,
+    const std::function<void()>& meanwhile = [] {}) {
+  const Clock::time_point start = Clock::now();
+  test::Process& process = walpost.Start(command);
+  Timing timing;
+  for (; process.Running(); std::this_thread::sleep_for(milliseconds(4))) {
+    timing.peak_rss_mb = std::max(timing.peak_rss_mb, process.PeakRssBytes() / 1e6);
+    meanwhile();
+  }
+  timing.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+  if (process.Wait().exit_code != 0) throw std::runtime_error(command[0] + ": " + process.err());
+  return timing;
+}
+
+// From just before the commit to the broker's stamp, which is in whole milliseconds.
+double LiveP99(Lab& lab, const std::string& topic, size_t events) {
+  std::vector<double> delays;
+  for (const test::KafkaRecord& record : lab.kafka().Await(topic, events))
+    delays.push_back(record.timestamp_ms + 0.5 - std::stod(*record.value));
+  std::ranges::sort(delays);
+  return delays[(delays.size() - 1) * 99 / 100];
+}
+
+}  // namespace
+
+std::string MeasureHistory(Lab& lab, int rows) {
+  const Scenario scenario{.load = {.events = rows, .per_transaction = 100}};
+  const std::string database = lab.Backlog(scenario.load);
+  test::SqlSession sql = lab.postgres().Connect(database);
+  sql.Sql("CREATE INDEX ON outbox (created_at)");
+  sql.Sql("VACUUM ANALYZE outbox");
+  Trial trial(lab, scenario, database);
+  trial.CreateTopics();
+  test::Walpost walpost({"--postgres", lab.PostgresUrl(Link::kLoopback, database), "--kafka",
+                         lab.Brokers(Link::kLoopback), "--slot", trial.slot(), "--set",
+                         "outbox.topic=" + trial.slot() + ".{aggregatetype}", "--set",
+                         "outbox.columns.created=created_at"});
+
+  std::string table = absl::StrFormat(
+      "| %d rows | Seconds | Rows/s | Peak RSS, MB |\n|---|---:|---:|---:|\n", rows);
+  const auto add = [&](const char* name, int count, const Timing& timing) {
+    absl::StrAppendFormat(&table, "| %s | %.2f | %.0f | %.0f |\n", name, timing.seconds,
+                          count / timing.seconds, timing.peak_rss_mb);
+  };
+  add("run --until-caught-up", rows, Time(walpost, {"run", "--until-caught-up"}));
+  walpost.Start();
+  add("verify", rows, Time(walpost, {"verify"}));
+  const std::string id =
+      sql.Value("SELECT id FROM outbox OFFSET $1 LIMIT 1", {std::to_string(rows / 2)});
+  add("trace", 1, Time(walpost, {"trace", id}));
+  add("replay --all", rows, Time(walpost, {"replay", "--all"}));
+
+  const auto topic_of = [&](const char* type) { return trial.slot() + "." + type; };
+  const auto write = [&](const char* type) {
+    sql.Sql(
+        "INSERT INTO outbox VALUES (gen_random_uuid(), $1, 'key', 'Live', "
+        "to_jsonb(extract(epoch FROM clock_timestamp()) * 1000), now() + interval '1 day')",
+        {type});
+  };
+  // The first event of a topic waits for a look-up, and is too few to move a p99 of hundreds.
+  for (const char* type : {"calm", "pruning"})
+    lab.kafka().CreateTopic(topic_of(type), 1, {{"message.timestamp.type", "LogAppendTime"}});
+  constexpr size_t kCalmEvents = 1000;
+  for (size_t i = 0; i < kCalmEvents; ++i, std::this_thread::sleep_for(milliseconds(4)))
+    write("calm");
+  size_t events = 0;
+  add("prune", rows, Time(walpost, {"prune", "--older-than", "0s"}, [&] {
+        write("pruning");
+        ++events;
+      }));
+  if (sql.Number("SELECT count(*) FROM outbox WHERE type <> 'Live'") != 0)
+    throw std::runtime_error("prune left rows behind");
+  absl::StrAppendFormat(&table, "\nLive p99: %.1f ms before pruning, %.1f ms during it.\n\n",
+                        LiveP99(lab, topic_of("calm"), kCalmEvents),
+                        LiveP99(lab, topic_of("pruning"), events));
+  return table;
+}
+
+}  // namespace walpost::bench
