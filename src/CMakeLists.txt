@@ -19,7 +19,7 @@ if(systemd_FOUND)
   set_source_files_properties(service/systemd.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                               COMPILE_DEFINITIONS WALPOST_SYSTEMD)
 endif()
-walpost_library(admin PUBLIC walpost_service PRIVATE walpost_sql)
+walpost_library(admin PUBLIC walpost_service PRIVATE walpost_sql PkgConfig::curl)
 walpost_library(inbox PUBLIC walpost_postgres walpost_kafka PRIVATE walpost_sql)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)

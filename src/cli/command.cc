@@ -14,6 +14,7 @@ std::vector<Command> HealthCommands();
 std::vector<Command> ControlCommands();
 std::vector<Command> SlotCommands();
 std::vector<Command> HistoryCommands();
+std::vector<Command> SwitchCommands();
 std::vector<Command> DebeziumCommands();
 std::vector<Command> CompletionCommands();
 
@@ -28,6 +29,7 @@ const std::vector<Command>& Commands() {
              QuarantineCommands,
              HistoryCommands,
              DebeziumCommands,
+             SwitchCommands,
              InboxCommands,
              CompletionCommands,
          }) {

@@ -31,6 +31,7 @@ absl::Status PeekEvents(WalSource& source, const PeekOptions& options, const Sto
     } else if (item.kind == Kind::kEvent || item.kind == Kind::kOtherChange) {
       ++position.ordinal;
     }
+    if (options.watch && !options.watch(item, position)) return absl::OkStatus();
     if (options.until && std::max(feedback.received(), position.commit_lsn) >= *options.until) {
       return absl::OkStatus();
     }

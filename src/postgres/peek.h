@@ -23,6 +23,8 @@ struct PeekOptions {
   std::optional<Lsn> until;
   // Monotonic; reaching it is an Outage.
   absl::Time deadline = absl::InfiniteFuture();
+  // If set, sees every item of the stream first, and ends the peek by giving false.
+  std::function<bool(const relay::Item&, relay::Position)> watch;
 };
 
 // Shows the events of an open source on a temporary slot to `visit`, until that gives false.
