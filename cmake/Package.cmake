@@ -1,6 +1,7 @@
 # What `cmake --install` installs, and the Debian package that `cpack -G DEB` makes of it.
 install(TARGETS walpost)
 install(FILES docker/systemd/walpost.service DESTINATION lib/systemd/system)
+install(FILES CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN "*.in" EXCLUDE)
 # Present where scripts/setup built the librdkafka that is linked in.
 install(FILES ${rdkafka_LIBRARY_DIRS}/../LICENSES.txt DESTINATION ${CMAKE_INSTALL_DOCDIR}
@@ -12,7 +13,7 @@ add_custom_command(OUTPUT ${manual}
           -Dtemplate=${PROJECT_SOURCE_DIR}/docs/walpost.1.in
           -P ${PROJECT_SOURCE_DIR}/cmake/Manual.cmake
   DEPENDS walpost docs/walpost.1.in cmake/Manual.cmake VERBATIM)
-add_custom_target(walpost_manual ALL DEPENDS ${manual})
+set(generated ${manual})
 install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
 foreach(script bash-completion/completions/walpost zsh/vendor-completions/_walpost
@@ -22,10 +23,12 @@ foreach(script bash-completion/completions/walpost zsh/vendor-completions/_walpo
   cmake_path(GET script FILENAME name)
   add_custom_command(OUTPUT walpost.${shell}
     COMMAND walpost completion ${shell} > walpost.${shell} DEPENDS walpost)
-  add_custom_target(walpost_${shell}_completion ALL DEPENDS walpost.${shell})
+  list(APPEND generated walpost.${shell})
   install(FILES ${PROJECT_BINARY_DIR}/walpost.${shell}
           DESTINATION ${CMAKE_INSTALL_DATADIR}/${folder} RENAME ${name})
 endforeach()
+# All that is installed.
+add_custom_target(product ALL DEPENDS ${generated})
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_SOURCE_GENERATOR TGZ)

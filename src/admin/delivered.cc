@@ -25,7 +25,7 @@ absl::StatusOr<bool> AwaitDelivered(Connections& connections, Lsn x, absl::Durat
   ASSIGN_OR_RETURN(const postgres::Connection* const connection, connections.Postgres());
   const absl::Time start = MonotonicNow();
   while (true) {
-    const absl::StatusOr<bool> delivered = IsDelivered(connections, x);
+    absl::StatusOr<bool> delivered = IsDelivered(connections, x);
     const absl::Duration waited = MonotonicNow() - start;
     // A new connection might reach another server, on which `x` means something else.
     const bool may_heal =

@@ -55,7 +55,7 @@ absl::StatusOr<report::DrainReport> Drain(Connections& connections, absl::Durati
     const report::StatusReport status = reader.Read();
     const report::Diagnosis& diagnosis = status.diagnosis();
     const bool is_news = std::exchange(announced, diagnosis.bottleneck()) != diagnosis.bottleneck();
-    const absl::Status verdict = VerdictOf(status);
+    absl::Status verdict = VerdictOf(status);
     if (is_news && !verdict.ok() && NothingWaits(connections, x)) break;
     halted_since =
         Undeliverable.Is(verdict) ? std::min(halted_since, MonotonicNow()) : absl::InfiniteFuture();

@@ -103,7 +103,7 @@ absl::StatusOr<std::vector<Partition>> DatePartitions::EndingBy(absl::Time cutof
 
 std::string DatePartitions::RowsOf(const Partition& partition) const {
   const std::string column = Identifier(selection_.created);
-  const std::string before_end = column + " < " + Literal(partition.to);
+  std::string before_end = column + " < " + Literal(partition.to);
   if (partition.from.empty()) return before_end;
   return column + " >= " + Literal(partition.from) + " AND " + before_end;
 }

@@ -191,8 +191,7 @@ absl::StatusOr<report::PruneReport> Prune(Connections& connections, const PruneO
   report.set_cutoff(HumanTime(cutoff));
   report.mutable_unsent();
   for (const Selection& selection : selections) {
-    const absl::Status status =
-        Pruner(connections, *postgres, selection, options, report).Run(cutoff);
+    absl::Status status = Pruner(connections, *postgres, selection, options, report).Run(cutoff);
     if (status.ok()) continue;
     if (report.removed() == 0 || options.dry_run) return status;
     return WithContext(status, "stopped with " + HumanCount(report.removed()) + " removed");

@@ -88,7 +88,7 @@ absl::StatusOr<report::RecoverReport> Recovery::Run() {
   ASSIGN_OR_RETURN(const Standing standing, connections_.ReadStanding());
   report_.set_dry_run(options_.dry_run);
   report_.mutable_unsent();
-  const absl::Status broken = Diagnose(standing);
+  absl::Status broken = Diagnose(standing);
   if (broken.ok()) return report_;
   if (!ContinuityError.Is(broken)) return broken;
   report_.set_problem(MessageOf(broken));

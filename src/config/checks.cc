@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "config/problems.h"
+#include "config/schema.h"
 #include "walpost/config.pb.h"
 
 namespace walpost::config {
@@ -137,6 +138,12 @@ void CheckValues(const Config& config,
     report("kafka.brokers",
            ConfigError("kafka.brokers holds something other than host:port")
                .Hint("Separate brokers with commas, without quotes or a user name."));
+  }
+  const Field& topic_field = *OutboxConfig::descriptor()->FindFieldByName("topic");
+  if (!config.outbox().route().column().empty() &&
+      config.outbox().topic() != OptionsOf(topic_field).default_()) {
+    report("outbox.topic", ConfigError("outbox.topic has no effect beside outbox.route")
+                               .Hint("Remove one of the two, or change outbox.route.replacement."));
   }
   if (!postgres.password().empty() && !postgres.password_command().empty()) {
     report("postgres.password_command",

@@ -210,7 +210,7 @@ absl::StatusOr<report::InboxReport> RunInbox(const ConfigProvider& provider, con
   ASSIGN_OR_RETURN(const auto payloads, outbox::PayloadReader::Create(config));
   report::InboxReport report;
   while (true) {
-    const absl::Status failure = Connect(provider, options, *payloads, stop, report);
+    absl::Status failure = Connect(provider, options, *payloads, stop, report);
     if (failure.ok() || (stop.raised() && !options.until_caught_up)) return report;
     const bool halted = Undeliverable.Is(failure) && !options.until_caught_up;
     if (stop.raised() || (!halted && !Outage.Is(failure))) return failure;

@@ -51,7 +51,7 @@ absl::Status Reader::Start(const std::string& topic, int partition, int64_t offs
   TopicHandle handle(rd_kafka_topic_new(client_->get(), topic.c_str(), nullptr));
   if (handle == nullptr)
     return client_->Explain(rd_kafka_last_error(), "read topic " + Quoted(topic));
-  // Unless it knows the topic's leaders by the start, librdkafka waits for timers of up to a second.
+  // Unless it knows the topic's leaders by the start, librdkafka waits up to a second for a timer.
   const bool known = std::ranges::any_of(
       partitions_, [&](const Partition& started) { return started.topic.get() == handle.get(); });
   const rd_kafka_metadata_t* metadata = nullptr;

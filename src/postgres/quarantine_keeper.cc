@@ -86,7 +86,7 @@ absl::StatusOr<QuarantineKeeper> QuarantineKeeper::Open(const Config& config,
 }
 
 absl::Status QuarantineKeeper::CreateTables() {
-  const absl::Status created = connection_.Execute(
+  absl::Status created = connection_.Execute(
       absl::StrReplaceAll(sql::quarantine, {{"public.walpost_quarantine_mark", tables_.marks},
                                             {"public.walpost_quarantine", tables_.events}}));
   LOG_IF(INFO, created.ok()) << "created table " << tables_.events;

@@ -101,7 +101,7 @@ void Relay::Begin(const Opened& opened, const ServerFacts& server) {
   if (!start.ok()) return Finish(start.status());
   start->set_generation(opened.generation);
   context_.orders = opened.control.orders;
-  session_.emplace(context_, *std::move(start), server);
+  session_.emplace(context_, *start, server);
   phase_ = Phase::kStreaming;
   session_->Judge(server);
   if (session_->winding_down()) return;

@@ -26,7 +26,7 @@ constexpr absl::Duration kLongestStall = absl::Seconds(60);
 
 }  // namespace
 
-Session::Session(SessionContext& context, Checkpoint start, const ServerFacts& server)
+Session::Session(SessionContext& context, const Checkpoint& start, const ServerFacts& server)
     : context_(context),
       ledger_(server.slot->confirmed),
       checkpointer_(start, ledger_, context.source.streams_messages()),

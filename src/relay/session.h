@@ -37,7 +37,7 @@ struct SessionContext {
 // it winds down what it can, and ends.
 class Session {
  public:
-  Session(SessionContext& context, Checkpoint start, const ServerFacts& server);
+  Session(SessionContext& context, const Checkpoint& start, const ServerFacts& server);
 
   // Does a bounded amount of work.
   void Step();

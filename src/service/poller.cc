@@ -192,9 +192,9 @@ absl::StatusOr<bool> Poller::SendBatch(Connection& connection, const MarkedTable
   batch_rows_ = 1;
   if (!batch.culprit || Pass(*batch.culprit)) return true;
   const std::string hint = HintOf(batch.failure);
-  const absl::Status halt = Error(batch.failure)
-                                .Hint("%s%sTo pass over it for good: walpost skip %s --reason TEXT",
-                                      hint, hint.empty() ? "" : " ", Quoted(*batch.culprit));
+  absl::Status halt = Error(batch.failure)
+                          .Hint("%s%sTo pass over it for good: walpost skip %s --reason TEXT", hint,
+                                hint.empty() ? "" : " ", Quoted(*batch.culprit));
   Enter(State::kHalted, halt, *batch.culprit);
   return halt;
 }

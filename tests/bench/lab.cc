@@ -64,10 +64,14 @@ Lab::Lab() : kafka_({.client_protocol = "PLAINTEXT", .jvm = test::kFullSpeedJvm}
   kafka_.proxy().Delay(test::Duration(1));
 }
 
-std::string Lab::NewDatabase() {
+std::string Lab::NewDatabase(const Load& load) {
   const std::string name = NewName();
   test::SqlSession sql(postgres_.CreateDatabase(name));
   sql.Sql(kSchema);
+  if (load.marked) {
+    for (const char* file : {"sql/sent_marker.sql", "sql/notify.sql"})
+      sql.Sql(test::ReadFile(test::SourcePath(file)));
+  }
   // Planning each insert would take longer than making it.
   sql.Sql("ALTER DATABASE " + name + " SET plan_cache_mode = force_generic_plan");
   sql.Sql("SELECT pg_create_logical_replication_slot($1, 'pgoutput')", {name});
@@ -78,7 +82,7 @@ std::string Lab::Backlog(const Load& load) {
   for (const auto& [written, database] : backlogs_) {
     if (written == load) return database;
   }
-  const std::string database = NewDatabase();
+  const std::string database = NewDatabase(load);
   const std::string other_rows =
       load.other_rows == 0
           ? ""
@@ -90,10 +94,11 @@ std::string Lab::Backlog(const Load& load) {
                      load.events - 1, load.per_transaction,
                      InsertEvents(load, "n", Substitute("n + $0", load.per_transaction - 1)),
                      other_rows));
+  if (load.marked) sql.Sql("VACUUM ANALYZE outbox");
   // Or the load would be written back to disk during a trial.
   sql.Sql("CHECKPOINT");
   test::OutputOf({"sync", "--file-system", postgres_.data_directory()}, test::kFetchPatience);
-  backlogs_.emplace_back(load, database);
+  if (!load.marked) backlogs_.emplace_back(load, database);
   return database;
 }
 
@@ -165,7 +170,7 @@ test::Process& Trial::StartWalpost() {
                  lab_.Brokers(scenario_.link), "--slot", name_, "--set",
                  "outbox.topic=" + name_ + ".{aggregatetype}"});
   for (const auto& [name, content] : scenario_.files) walpost_->folder().Write(name, content);
-  test::Args command = scenario_.command;
+  test::Args command = {"run"};
   for (const auto& [key, value] : scenario_.settings) {
     command.insert(command.end(), {"--set", Substitute("$0=$1", key, value)});
   }

@@ -25,8 +25,8 @@ class Lab {
   Lab();
 
   // A database with an empty outbox, and a slot of the same name that is never read.
-  std::string NewDatabase();
-  // The same with the load written, once for each load.
+  std::string NewDatabase(const Load& load);
+  // The same with the load written, once for each load that a trial leaves as it is.
   std::string Backlog(const Load& load);
 
   // Started at first use.

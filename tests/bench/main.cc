@@ -7,7 +7,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "bench/history.h"
+#include "bench/commands.h"
 #include "bench/lab.h"
 #include "bench/report.h"
 
@@ -69,7 +69,8 @@ std::vector<Result> Select(const std::vector<std::string>& names) {
 std::vector<Contender> ContendersOf(const Scenario& scenario, const Options& options) {
   std::vector<Contender> contenders = {Contender::kWalpost};
   for (const Contender rival : scenario.rivals) {
-    if (options.debezium || rival == Contender::kCeiling) contenders.push_back(rival);
+    if (options.debezium || rival == Contender::kCeiling || rival == Contender::kTextbook)
+      contenders.push_back(rival);
   }
   return contenders;
 }
@@ -112,9 +113,9 @@ int Run(const Options& options) {
     }
     return 0;
   }
-  if (const std::string& name = options.names[0]; name == "history" || name == "history-5m") {
+  if (const std::string& name = options.names[0]; name == "commands" || name == "commands-5m") {
     Lab lab;
-    std::cout << MeasureHistory(lab, name == "history" ? 500'000 : 5'000'000);
+    std::cout << MeasureCommands(lab, name == "commands" ? 500'000 : 5'000'000);
     return 0;
   }
   std::vector<Result> results = Select(options.names);

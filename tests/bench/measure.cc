@@ -14,6 +14,7 @@
 
 #include "absl/strings/substitute.h"
 #include "bench/lab.h"
+#include "bench/textbook_poller.h"
 
 namespace walpost::bench {
 namespace {
@@ -155,6 +156,15 @@ Figures Ceiling(Lab& lab, const Scenario& scenario) {
               scenario.load.events / (test::CpuSecondsOf(PQbackendPID(connection)) - cpu_before)};
 }
 
+Figures Textbook(Lab& lab, const Scenario& scenario) {
+  const std::string database = lab.Backlog(scenario.load);
+  Trial trial(lab, scenario, database);
+  trial.CreateTopics();
+  RunTextbookPoller(lab.postgres().Connect(database), lab.kafka().address(), trial.topics()[0]);
+  const Arrivals arrivals = CheckArrivals(lab, trial, scenario.load.events);
+  return {.events_per_second = scenario.load.events / (arrivals.last - arrivals.first)};
+}
+
 // Writes events at random moments, as independent users would. Gives the time of each commit.
 std::vector<double> WriteLive(test::SqlSession sql, const Scenario& scenario, int events) {
   sql.Sql(Substitute("PREPARE write (int) AS $0 RETURNING extract(epoch FROM clock_timestamp())",
@@ -213,12 +223,13 @@ class LiveConsumer {
 };
 
 Figures Latency(Lab& lab, const Scenario& scenario, Contender contender) {
-  const std::string database = lab.NewDatabase();
+  const std::string database = lab.NewDatabase(scenario.load);
   Trial trial(lab, scenario, database);
   trial.CreateTopics();
   LiveConsumer consumer(lab.kafka().address(), trial.topics()[0], scenario.partitions);
   test::Process& relay = trial.Start(contender);
-  Await(relay, [&] { return trial.WalsenderPid() != 0; });
+  // A poller has no walsender.
+  Await(relay, [&] { return scenario.load.marked || trial.WalsenderPid() != 0; });
 
   const int warm_up = kLiveWarmUpSeconds * scenario.live_rate;
   const int events = warm_up + scenario.load.events;
@@ -247,6 +258,7 @@ Figures Latency(Lab& lab, const Scenario& scenario, Contender contender) {
 
 Figures Measure(Lab& lab, const Scenario& scenario, Contender contender) {
   if (contender == Contender::kCeiling) return Ceiling(lab, scenario);
+  if (contender == Contender::kTextbook) return Textbook(lab, scenario);
   if (contender != Contender::kWalpost) lab.Worker(contender);  // Its start is not the trial's.
   return scenario.live_rate > 0 ? Latency(lab, scenario, contender)
                                 : Drain(lab, scenario, contender);

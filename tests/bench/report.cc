@@ -25,7 +25,7 @@ constexpr Metric kRss = {"Peak RSS, MB", &Figures::peak_rss_mb};
 constexpr Metric kP50 = {"Latency p50, ms", &Figures::p50_ms};
 constexpr Metric kP99 = {"Latency p99, ms", &Figures::p99_ms};
 
-constexpr std::array kRelays = {kWalpost, kTunedDebezium, kDefaultDebezium};
+constexpr std::array kRelays = {kWalpost, kTunedDebezium, kDefaultDebezium, kTextbook};
 
 // The least value for 0, the median for 0.5. NAN if there is none.
 double Quantile(const Result& result, Contender contender, const Metric& metric, double quantile) {
@@ -70,7 +70,8 @@ std::string RateRatio(const Result& result, const std::vector<Result>& results) 
     if (other.scenario->name != result.scenario->baseline) continue;
     return Percent(rate / Median(other, kWalpost, kRate)) + " of " + other.scenario->name;
   }
-  const double ratio = rate / Median(result, kTunedDebezium, kRate);
+  const double ratio =
+      rate / Median(result, result.trials.contains(kTextbook) ? kTextbook : kTunedDebezium, kRate);
   return std::isnan(ratio) ? "" : StrFormat("%.2fx", ratio);
 }
 
@@ -111,7 +112,8 @@ std::string Panel(const Result& result, const Metric& metric, int x, int y) {
 }  // namespace
 
 const char* NameOf(Contender contender) {
-  constexpr std::array kNames = {"walpost", "Debezium, tuned", "Debezium, default", "ceiling"};
+  constexpr std::array kNames = {"walpost", "Debezium, tuned", "Debezium, default", "ceiling",
+                                 "textbook loop"};
   return kNames.at(static_cast<size_t>(contender));
 }
 

@@ -134,6 +134,33 @@ std::vector<Scenario> Formats() {
           ExpandedJson("json-schema", "Expanded JSON with schemas", true)};
 }
 
+std::vector<Scenario> Polling() {
+  const Load load = {.events = 200'000, .per_transaction = 100, .marked = true};
+  const test::Settings marker = {{"outbox.columns.sent", "sent_at"},
+                                 {"outbox.columns.created", "created_at"}};
+  test::Settings poll = marker;
+  poll.emplace_back("source", "poll");
+  return {
+      {.name = "marker",
+       .title = "Sent marker",
+       .load = load,
+       .rivals = {},
+       .baseline = "plain",
+       .settings = marker},
+      {.name = "poll",
+       .title = "Polling, beside the textbook loop",
+       .load = load,
+       .rivals = {kTextbook},
+       .settings = poll},
+      {.name = "poll-live",
+       .title = "Polling with the trigger, 500 a second",
+       .load = {.events = 3000, .marked = true},
+       .live_rate = 500,
+       .rivals = {},
+       .settings = poll},
+  };
+}
+
 }  // namespace
 
 const std::vector<Scenario>& Scenarios() {
@@ -145,7 +172,8 @@ const std::vector<Scenario>& Scenarios() {
                                          {"links", Links()},
                                          {"latency", Latencies()},
                                          {"features", Features()},
-                                         {"formats", Formats()}}) {
+                                         {"formats", Formats()},
+                                         {"polling", Polling()}}) {
       for (const Scenario& member : members) scenarios.emplace_back(member).group = group;
     }
     return scenarios;

@@ -22,7 +22,8 @@ struct Load {
   int per_transaction = 1;
   std::string payload = kOrder;
   int topics = 1;
-  int other_rows = 0;  // Written to another table in each transaction.
+  int other_rows = 0;   // Written to another table in each transaction.
+  bool marked = false;  // The table has the sent marker and the trigger. Each trial gets its own.
 
   bool operator==(const Load&) const = default;
 };
@@ -38,7 +39,8 @@ enum class Contender : uint8_t {
   kWalpost,
   kTunedDebezium,
   kDefaultDebezium,
-  kCeiling,  // What the walsender could send if it never waited and nobody did anything with it.
+  kCeiling,   // What the walsender could send if it never waited and nobody did anything with it.
+  kTextbook,  // The usual poller: lock 100 rows, publish them, mark them, commit.
 };
 
 struct Scenario {
@@ -54,7 +56,6 @@ struct Scenario {
   std::vector<Contender> rivals = {Contender::kTunedDebezium, Contender::kCeiling};
   std::string baseline;  // The scenario to compare walpost with; else it is the tuned Debezium.
 
-  test::Args command = {"run"};
   test::Settings settings;   // For walpost's --set.
   test::Settings files;      // Names and contents, for its working folder.
   test::Settings connector;  // Makes Debezium do the same.

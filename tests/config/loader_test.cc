@@ -147,6 +147,7 @@ TEST_F(LoaderTest, NamesTheCauseAndNeverTheSecret) {
       {"name: caf\xE9", "not UTF-8"},
       {"a: " + std::string(10'000, '['), "levels deep"},
       {"a: &a [*a]", "holds itself"},
+      {"outbox: {topic: a, route: {column: type}}", "no effect beside outbox.route"},
       {bomb, "too many values"},
       {std::string(kLargestFile + 1, '#'), "larger than 1.0 MiB"},
   };

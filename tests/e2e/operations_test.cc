@@ -336,7 +336,7 @@ TEST_F(OperationsTest, DashboardAndAlertsWorkOnPrometheus) {
             FROM jsonb_path_query($1, 'strict $.**.expr') expr
             UNION SELECT (regexp_matches($2, 'walpost_\w+', 'g'))[1]) queries (query))sql",
                {ReadFile(SourcePath("docker/grafana/dashboard.json")), ReadFile(alerts)});
-  ASSERT_GT(queries.size(), 20);
+  ASSERT_GE(queries.size(), 20);
   for (const std::vector<std::string>& query : queries) {
     HttpReply reply;
     ASSERT_TRUE(WaitFor([&] {

@@ -61,7 +61,8 @@ TEST_F(SwitchTest, GoesFromALiveDebeziumToWalpostAndBackUnderTraffic) {
   diff = debezium({"diff", "--events", "5", "--set", "outbox.columns.key=type"});
   EXPECT_EQ(diff.exit_code, 1);
   EXPECT_THAT(diff.out, HasSubstr("differs in its key from byte 0:\n  walpost   Happened\n"));
-  diff = debezium({"diff", "--events", "5", "--set", "outbox.topic=" + Unique("elsewhere")});
+  diff =
+      debezium({"diff", "--events", "5", "--set", "outbox.route.replacement=" + Unique("other")});
   EXPECT_THAT(diff.out, HasSubstr("differs in its topic from byte 0")) << diff;
   EXPECT_EQ(debezium({"takeover", "--slot", "another"}).exit_code, 2);
 
@@ -88,6 +89,7 @@ TEST_F(SwitchTest, GoesFromALiveDebeziumToWalpostAndBackUnderTraffic) {
 }
 
 TEST_F(SwitchTest, DiffTellsKindsOfDifferenceApart) {
+  walpost().folder().Write("walpost.yaml", "outbox: {headers: {}}");
   walpost().Must({"init", "--create-table"});
   kafka().CreateTopic(Topic(), 1);
   Process& diff = walpost().Start({"debezium", "diff", "--events", "5", "--timeout", "0"});
@@ -127,6 +129,8 @@ class ManualSwitchTest : public SwitchTest {
   // 5 to 7.
   void SetUp() override {
     CreateOutbox();
+    // With a volatile default, COPY would write its rows one at a time.
+    db().Sql("ALTER TABLE outbox ALTER created_at SET DEFAULT now()");
     db().Sql("CREATE PUBLICATION walpost FOR TABLE outbox");
     db().Sql("SELECT pg_create_logical_replication_slot($1, 'pgoutput')", {name()});
     kafka().CreateTopic(Topic(), 1);

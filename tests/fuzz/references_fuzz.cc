@@ -4,10 +4,10 @@
 #include "fuzz.h"
 
 WALPOST_FUZZ(text) {
-  using namespace walpost::config;
-  CHECK(Expand(EscapeReferences(text), {}).value() == text);
+  namespace config = walpost::config;
+  CHECK(config::Expand(config::EscapeReferences(text), {}).value() == text);
   // A fuzzer must not open whatever files it happens to name.
   if (text.find("file:") == text.npos && text.find("properties:") == text.npos) {
-    Expand(text, {{"A", "${env:A}"}}).IgnoreError();
+    config::Expand(text, {{"A", "${env:A}"}}).IgnoreError();
   }
 }

@@ -160,7 +160,8 @@ void Differ::Match(const outbox::Record& record, size_t partitions, Partition& p
   if (first == end) {
     if (partition.in_window && partition.strangers++ == 0) {
       partition.first_stranger.set_kind(Difference::EXTRA);
-      partition.first_stranger.set_id(Printable(theirs.identity.c_str()));
+      partition.first_stranger.set_id(
+          Printable(theirs.identity.substr(0, theirs.identity.find('\0'))));
       partition.first_stranger.set_part("topic");
       partition.first_stranger.set_debezium(Printable(theirs.topic));
     }

@@ -165,7 +165,7 @@ absl::StatusOr<Lsn> Giver::Retire() {
 
 absl::Status Giver::AdvanceSlot(Lsn boundary) const {
   ASSIGN_OR_RETURN(postgres::Connection* const connection, connections_.Postgres());
-  connection->set_timeout(options_.timeout);
+  connection->set_timeout(std::max(options_.timeout, postgres::Connection::kDefaultTimeout));
   return connection->Execute(
       "SELECT pg_replication_slot_advance(slot_name, $2) FROM pg_replication_slots "
       "WHERE slot_name = $1 AND confirmed_flush_lsn < $2",

@@ -1,4 +1,4 @@
-#include "bench/history.h"
+#include "bench/commands.h"
 
 #include <algorithm>
 #include <chrono>
@@ -36,6 +36,15 @@ Timing Time(
   return timing;
 }
 
+// The share of a core that a relay with nothing to do uses, once it has started.
+double IdleShare(test::Process& relay) {
+  constexpr std::chrono::duration<double> kSpan(20);
+  std::this_thread::sleep_for(milliseconds(2000));
+  const double before = relay.CpuSeconds();
+  std::this_thread::sleep_for(kSpan);
+  return (relay.CpuSeconds() - before) / kSpan.count();
+}
+
 // From just before the commit to the broker's stamp, which is in whole milliseconds.
 double LiveP99(Lab& lab, const std::string& topic, size_t events) {
   std::vector<double> delays;
@@ -47,7 +56,7 @@ double LiveP99(Lab& lab, const std::string& topic, size_t events) {
 
 }  // namespace
 
-std::string MeasureHistory(Lab& lab, int rows) {
+std::string MeasureCommands(Lab& lab, int rows) {
   const Scenario scenario{.load = {.events = rows, .per_transaction = 100}};
   const std::string database = lab.Backlog(scenario.load);
   test::SqlSession sql = lab.postgres().Connect(database);
@@ -63,18 +72,27 @@ std::string MeasureHistory(Lab& lab, int rows) {
   std::string table = absl::StrFormat(
       "| %d rows | Seconds | Rows/s | Peak RSS, MB |\n|---|---:|---:|---:|\n", rows);
   const auto add = [&](const char* name, int count, const Timing& timing) {
-    absl::StrAppendFormat(&table, "| %s | %.2f | %.0f | %.0f |\n", name, timing.seconds,
-                          count / timing.seconds, timing.peak_rss_mb);
+    absl::StrAppendFormat(&table, "| `%s` | %.2f | %s | %.0f |\n", name, timing.seconds,
+                          count == 0 ? "" : absl::StrFormat("%.0fk", count / timing.seconds / 1e3),
+                          timing.peak_rss_mb);
   };
   add("run --until-caught-up", rows, Time(walpost, {"run", "--until-caught-up"}));
-  walpost.Start();
+  const auto topic_of = [&](const char* type) { return trial.slot() + "." + type; };
+  test::Process& relay = walpost.Start();
+  const double idle_share = IdleShare(relay);
+  add("status", 0, Time(walpost, {"status"}));
+  add("doctor", 0, Time(walpost, {"doctor"}));
+  add("drain", 0, Time(walpost, {"drain"}));
+  add("inbox", rows,
+      Time(walpost, {"inbox", "--topic", topic_of("order0"), "--create-table", "--until-caught-up",
+                     "--postgres", lab.postgres().CreateDatabase("consumer")}));
+  walpost.Must({"drain"}, test::kFetchPatience);
   add("verify", rows, Time(walpost, {"verify"}));
   const std::string id =
       sql.Value("SELECT id FROM outbox OFFSET $1 LIMIT 1", {std::to_string(rows / 2)});
-  add("trace", 1, Time(walpost, {"trace", id}));
+  add("trace", 0, Time(walpost, {"trace", id}));
   add("replay --all", rows, Time(walpost, {"replay", "--all"}));
 
-  const auto topic_of = [&](const char* type) { return trial.slot() + "." + type; };
   const auto write = [&](const char* type) {
     sql.Sql(
         "INSERT INTO outbox VALUES (gen_random_uuid(), $1, 'key', 'Live', "
@@ -97,6 +115,7 @@ std::string MeasureHistory(Lab& lab, int rows) {
   absl::StrAppendFormat(&table, "\nLive p99: %.1f ms before pruning, %.1f ms during it.\n\n",
                         LiveP99(lab, topic_of("calm"), kCalmEvents),
                         LiveP99(lab, topic_of("pruning"), events));
+  absl::StrAppendFormat(&table, "An idle relay uses %.2f%% of a core.\n", 100 * idle_share);
   return table;
 }
 
