@@ -244,6 +244,13 @@ absl::Status Initialiser::ChooseExistingRows() {
     const std::string found =
         absl::StrFormat("table %s already holds rows%s", Quoted(table.Display()),
                         marker_.empty() ? "" : " that are not marked as sent");
+    if (standing_.server.slot && config().retention().has_older_than()) {
+      return ConfigError("%s", found)
+          .Detail("The slot will not stream them, and retention would delete them unsent.")
+          .Hint(
+              "Give --existing skip to accept that. To send them, unset retention.older_than until "
+              "init and walpost verify --repair have run.");
+    }
     if (standing_.server.slot) {
       report_.add_notes("The slot will not stream older rows, and " + found +
                         "; walpost verify --repair sends them.");

@@ -8,7 +8,6 @@
 #include "kafka/checkpoint_store.h"
 #include "postgres/inspect.h"
 #include "postgres/peek.h"
-#include "postgres/quarantine_table.h"
 #include "relay/continuity.h"
 
 namespace walpost::admin {
@@ -17,7 +16,25 @@ namespace {
 // A healthy relay has caught up by then, even an idle one.
 constexpr absl::Duration kCatchUpTime = absl::Seconds(2);
 
+uint64_t HashWithLane(const outbox::Record& record) {
+  return absl::HashOf(record.id, record.topic, record.key);
+}
+
+// The relay parks an event that has no id under its position.
+bool IsPosition(const std::string& id) {
+  const size_t colon = id.find(':');
+  return colon != std::string::npos && Lsn::Parse(id.substr(0, colon)).has_value();
+}
+
 }  // namespace
+
+absl::Status CheckQuarantineKept(Connections& connections, const relay::ControlState& control) {
+  const Lsn expected{control.checkpoint ? control.checkpoint->parked_lsn() : 0};
+  if (!expected) return absl::OkStatus();
+  ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
+  ASSIGN_OR_RETURN(const Lsn found, postgres::ReadParkedMark(*connection, connections.config()));
+  return relay::JudgeQuarantine(expected, found);
+}
 
 bool OnlySlotMoved(const Standing& standing) {
   std::optional<Checkpoint> moved = standing.control.checkpoint;
@@ -68,23 +85,28 @@ absl::Status Outstanding::Peek(Connections& connections, Lsn until) {
   if (!open.ok()) return WithContext(open.status(), "could not see which events are in flight");
   if (!*open) return Outage("the replication slot went away");
   ProgressBar bar("reading what the slot still holds", 0);
+  const auto note = [&](const postgres::PeekedEvent& event) {
+    bar.Add();
+    const uint64_t id = absl::HashOf(event.record.id);
+    in_flight_.insert(id);
+    in_flight_to_.insert(event.fault.ok() ? HashWithLane(event.record) : id);
+    any_nameless_ |= !event.fault.ok() && event.record.id.empty();
+    return true;
+  };
   // Even what the checkpoint calls delivered counts: a restored server reuses those positions.
-  RETURN_IF_ERROR(postgres::PeekEvents(source, {.until = until}, connections.stop(),
-                                       [&](const postgres::PeekedEvent& event) {
-                                         bar.Add();
-                                         in_flight_.insert(absl::HashOf(event.record.id));
-                                         return true;
-                                       }));
-  return absl::OkStatus();
+  return postgres::PeekEvents(source, {.until = until}, connections.stop(), note);
 }
 
 absl::Status Outstanding::FindHeldBack(Connections& connections) {
   ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
-  ASSIGN_OR_RETURN(const std::vector<std::string> parked,
-                   postgres::ParkedIds(*connection, connections.config()));
-  parked_.insert(parked.begin(), parked.end());
+  ASSIGN_OR_RETURN(parked_, postgres::ReadParkedIds(*connection, connections.config()));
+  for (const auto& [id, at_fault] : parked_) any_nameless_ |= IsPosition(id);
   ASSIGN_OR_RETURN(kafka::CheckpointStore* const store, connections.Store());
   ASSIGN_OR_RETURN(standing_.control, store->Read());
+  absl::Status kept =
+      polled_ ? absl::OkStatus() : CheckQuarantineKept(connections, standing_.control);
+  if (!ContinuityError.Is(kept)) return kept;
+  doubt_.Update(kept);
   return absl::OkStatus();
 }
 
@@ -97,6 +119,19 @@ Outstanding::Reason Outstanding::Of(std::string_view id) const {
 Outstanding::Reason Outstanding::Of(const SelectedRow& row) const {
   const Reason reason = Of(row.record.id);
   return reason == Reason::kNone && polled_ && !row.marked ? Reason::kInFlight : reason;
+}
+
+Outstanding::Reason Outstanding::OfExactly(const SelectedRow& row) const {
+  const Reason reason = Of(row);
+  if (reason != Reason::kInFlight || polled_ || !row.fault.ok()) return reason;
+  const bool same = in_flight_to_.contains(HashWithLane(row.record)) ||
+                    in_flight_to_.contains(absl::HashOf(row.record.id));
+  return same ? reason : Reason::kNone;
+}
+
+bool Outstanding::WasAtFault(std::string_view id) const {
+  const auto parked = parked_.find(ToAbsl(id));
+  return Of(id) == Reason::kSkipped || (parked != parked_.end() && parked->second);
 }
 
 void Count(Outstanding::Reason reason, report::Unsent& unsent) {

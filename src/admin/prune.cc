@@ -1,5 +1,8 @@
 #include "admin/prune.h"
 
+#include <algorithm>
+#include <list>
+
 #include "absl/strings/str_cat.h"
 #include "admin/outstanding.h"
 #include "admin/partitions.h"
@@ -26,7 +29,9 @@ class Pruner {
         partitions_(postgres, selection),
         remover_(connections, selection, options.archive, report) {}
 
-  absl::Status Run(absl::Time cutoff);
+  // Creates the coming partitions, and finds those that are old enough to go.
+  absl::Status TendPartitions(absl::Time cutoff);
+  absl::Status Remove();
 
  private:
   struct Expired {
@@ -35,7 +40,7 @@ class Pruner {
     bool whole = false;
   };
 
-  absl::Status TendPartitions(absl::Time cutoff);
+  absl::Status CheckProof(const Outstanding& outstanding) const;
   absl::Status RemoveRows();
   // Gives the condition for the rows that are left to be deleted one by one.
   absl::StatusOr<std::string> ChooseWholePartitions(Connection& snapshot,
@@ -52,16 +57,29 @@ class Pruner {
   std::vector<Expired> expired_;
 };
 
-absl::Status Refusal(const absl::Status& doubt) {
-  return WithContext(doubt, "refusing to prune rows that may be undelivered");
-}
-
-absl::Status Pruner::Run(absl::Time cutoff) {
+absl::Status Pruner::Remove() {
   RETURN_IF_ERROR(remover_.Prepare());
-  // First, since writers need these even while nothing can be removed.
-  RETURN_IF_ERROR(TendPartitions(cutoff));
   RETURN_IF_ERROR(RemoveRows());
   return DropPartitions();
+}
+
+// Whether a row that is not outstanding is thereby known to be delivered.
+absl::Status Pruner::CheckProof(const Outstanding& outstanding) const {
+  RETURN_IF_ERROR(outstanding.doubt());
+  if (outstanding.any_nameless()) {
+    return Failure("an event that cannot be sent has no id to know its row by")
+        .Hint("walpost status or walpost quarantine list names it. Deal with it first.");
+  }
+  const Standing& standing = outstanding.standing();
+  if (!standing.server.slot) return absl::OkStatus();
+  const Checkpoint checkpoint = standing.control.checkpoint.value_or(Checkpoint());
+  if (std::ranges::count(checkpoint.origin().tables(), selection_.table.oid,
+                         &Membership::table_oid) > 0) {
+    return absl::OkStatus();
+  }
+  return Failure("no checkpoint shows that table %s has been relayed",
+                 Quoted(selection_.table.Display()))
+      .Hint("Run the relay first, then walpost verify.");
 }
 
 absl::Status Pruner::TendPartitions(absl::Time cutoff) {
@@ -118,13 +136,12 @@ absl::StatusOr<std::string> Pruner::ChooseWholePartitions(Connection& snapshot,
 
 absl::Status Pruner::RemoveRows() {
   ASSIGN_OR_RETURN(Connection snapshot, OpenSnapshot(connections_));
-  ASSIGN_OR_RETURN(const Outstanding outstanding, Outstanding::Find(connections_));
-  RETURN_IF_ERROR(Refusal(outstanding.doubt()));
-  if (outstanding.standing().server.slot && !outstanding.standing().control.checkpoint) {
-    return Refusal(Failure("there is no checkpoint to show what Kafka has")
-                       .Hint("Run the relay first, then walpost verify."));
-  }
   ASSIGN_OR_RETURN(const uint64_t total, CountRows(snapshot, {selection_}));
+  // Finding what is outstanding decodes the whole backlog of a relay that is paused or halted.
+  if (total == 0 && options_.routine) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Outstanding outstanding, Outstanding::Find(connections_));
+  RETURN_IF_ERROR(
+      WithContext(CheckProof(outstanding), "refusing to prune rows that may be undelivered"));
   ProgressBar bar("pruning " + selection_.table.Display(), total);
   ASSIGN_OR_RETURN(const std::string rest, ChooseWholePartitions(snapshot, outstanding, bar));
   uint64_t undeliverable = 0;
@@ -190,8 +207,14 @@ absl::StatusOr<report::PruneReport> Prune(Connections& connections, const PruneO
   report.set_dry_run(options.dry_run);
   report.set_cutoff(HumanTime(cutoff));
   report.mutable_unsent();
+  // Partitions first, since writers need them even while nothing can be removed.
+  std::list<Pruner> pruners;
   for (const Selection& selection : selections) {
-    absl::Status status = Pruner(connections, *postgres, selection, options, report).Run(cutoff);
+    RETURN_IF_ERROR(pruners.emplace_back(connections, *postgres, selection, options, report)
+                        .TendPartitions(cutoff));
+  }
+  for (Pruner& pruner : pruners) {
+    absl::Status status = pruner.Remove();
     if (status.ok()) continue;
     if (report.removed() == 0 || options.dry_run) return status;
     return WithContext(status, "stopped with " + HumanCount(report.removed()) + " removed");

@@ -8,6 +8,7 @@ struct PruneOptions {
   absl::Duration older_than;
   ArchiveOptions archive;
   bool dry_run = false;
+  bool routine = false;  // With no row to remove, continuity is not looked at.
 };
 
 // Removes rows that are both old enough and delivered, and on a table that is partitioned by date

@@ -89,7 +89,7 @@ absl::StatusOr<bool> Reconciliation::ReadKafka(kafka::History& history, bool fro
       horizons.back()->truncated = range.first > 0;
       partial |= range.from > range.first;
       total += std::max<int64_t>(range.end - range.from, 0);
-      records_written_ += range.end;
+      records_written_ += range.from;
       ranges.push_back(std::move(range));
     }
   }
@@ -99,6 +99,7 @@ absl::StatusOr<bool> Reconciliation::ReadKafka(kafka::History& history, bool fro
   RETURN_IF_ERROR(history.Read(ranges, [&](size_t range, const kafka::Reader::Message& message) {
     bar.Add();
     ++counts[range];
+    ++records_written_;
     const Entry* const entry = Match(message.record);
     const int32_t transactions = entry == nullptr ? Horizon::kNoRow : entry->transactions;
     const absl::Time stamped = absl::FromUnixMillis(message.record.timestamp_ms);
@@ -148,8 +149,11 @@ absl::Status Reconciliation::ForEachDiscrepancy(
                   return visit(found);
                 }
                 const auto topic = topics_.find(ToAbsl(row.record.topic));
-                found.reason = outstanding_.Of(row);
-                found.settled = age.transactions > settled_transactions_;
+                found.reason =
+                    selections_.size() > 1 ? outstanding_.OfExactly(row) : outstanding_.Of(row);
+                // An update makes an old row's transaction young, so its creation must agree.
+                found.settled = age.transactions > settled_transactions_ &&
+                                (!age.created || *age.created < settled_before_);
                 if (found.reason != Outstanding::Reason::kNone) {
                   found.kind = Kind::kOutstanding;
                 } else if (!candidates.empty() && candidates.front().other_content) {

@@ -55,7 +55,7 @@ class Reconciliation {
 
   uint64_t rows() const { return rows_; }
   uint64_t rows_found() const { return rows_found_; }
-  // All that the rows' topics have ever been given.
+  // At least all that the rows' topics have ever been given.
   uint64_t records_written() const { return records_written_; }
 
   absl::Status ForEachDiscrepancy(bool ordered,

@@ -89,6 +89,7 @@ absl::StatusOr<report::RecoverReport> Recovery::Run() {
   report_.set_dry_run(options_.dry_run);
   report_.mutable_unsent();
   absl::Status broken = Diagnose(standing);
+  if (broken.ok()) broken = CheckQuarantineKept(connections_, standing.control);
   if (broken.ok()) return report_;
   if (!ContinuityError.Is(broken)) return broken;
   report_.set_problem(MessageOf(broken));
@@ -226,7 +227,10 @@ absl::StatusOr<std::string> Recovery::WhyUnrecoverable(Connection& snapshot,
     return "No row is both in the table and in Kafka, so the table does not seem to retain rows.";
   }
   const uint64_t rowless = reconciliation.records_written() - reconciliation.rows_found();
-  if (deleted <= rowless) return "";
+  if (deleted <= rowless) {
+    if (deleted > 0) report_.add_notes("If a row was deleted during the gap, its event is lost.");
+    return "";
+  }
   return absl::StrFormat(
       "The table does not retain all rows: %s were deleted, and Kafka accounts for %s of them.",
       HumanCount(deleted), HumanCount(rowless));
@@ -278,6 +282,9 @@ absl::Status Recovery::ReplaceSlot(PendingSlot& pending) {
 }
 
 absl::Status Recovery::Resume() {
+  // What is still parked must go on blocking its keys, even if quarantine has been turned off.
+  ASSIGN_OR_RETURN(const uint64_t parked, postgres::CountParked(*postgres_, config()));
+  ASSIGN_OR_RETURN(const Lsn mark, postgres::ReadParkedMark(*postgres_, config()));
   ASSIGN_OR_RETURN(postgres::Replication replication,
                    postgres::Replication::Open(config().postgres(), connections_.stop()));
   return OnceSlotIsFree([&]() -> absl::Status {
@@ -286,6 +293,7 @@ absl::Status Recovery::Resume() {
       // As things stood before the rows were read, so that any change since shows as a new break.
       Checkpoint resumed = relay::CheckpointAtSlot(published_);
       resumed.set_position(resume_at_.value);
+      if (parked > 0) resumed.set_parked_lsn(mark.value);
       return resumed;
     });
   });

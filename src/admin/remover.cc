@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "admin/partitions.h"
 #include "base/clock.h"
 #include "base/status.h"
@@ -65,8 +67,13 @@ absl::Status Remover::PrepareRedaction() {
   // Whoever writes payload.email means the payload's email, and would otherwise leak it.
   std::vector<std::string> paths = archive_.redact;
   for (const std::string& path : archive_.redact) {
-    for (const std::string& start : {payload_->name + ".", "$." + payload_->name + "."}) {
-      if (path.starts_with(start)) paths.push_back(path.substr(start.size()));
+    absl::string_view rest = absl::StripPrefix(absl::StripAsciiWhitespace(path), "$.");
+    if (!absl::StartsWithIgnoreCase(rest, payload_->name)) continue;
+    rest.remove_prefix(payload_->name.size());
+    if (rest.empty()) {
+      paths.emplace_back("*");
+    } else if (rest[0] == '.' || rest[0] == '[') {
+      paths.emplace_back(rest);
     }
   }
   ASSIGN_OR_RETURN(editor_, outbox::JsonPathEditor::Create(paths));

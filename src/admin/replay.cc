@@ -90,8 +90,8 @@ absl::StatusOr<report::ReplayReport> Replay(Connections& connections,
   const auto send = [&](const SelectedRow& row) {
     bar.Add();
     const Outstanding::Reason reason = outstanding.Of(row);
-    // Naming a skipped event is how to send it once its fault is mended.
-    const bool named = reason == Outstanding::Reason::kSkipped && !filter.ids.empty();
+    // Naming an event is how to send it once its fault is mended.
+    const bool named = !filter.ids.empty() && outstanding.WasAtFault(row.record.id);
     if (reason != Outstanding::Reason::kNone && !named) {
       Count(reason, unsent);
       return absl::OkStatus();

@@ -37,10 +37,11 @@ absl::StatusOr<std::unique_ptr<Worker>> StartRetention(const ConfigProvider& pro
   ASSIGN_OR_RETURN(const Config config, provider());
   const RetentionConfig& retention = config.retention();
   if (!retention.has_older_than()) return nullptr;
-  const PruneOptions options{config::ToDuration(retention.older_than()),
-                             {retention.archive_table(),
-                              retention.archive_file(),
-                              {retention.redact().begin(), retention.redact().end()}}};
+  const PruneOptions options{.older_than = config::ToDuration(retention.older_than()),
+                             .archive = {retention.archive_table(),
+                                         retention.archive_file(),
+                                         {retention.redact().begin(), retention.redact().end()}},
+                             .routine = true};
   RETURN_IF_ERROR(WithContext(CheckArchiveOptions(options.archive), "retention"));
   if (config.outbox().columns().created().empty()) {
     return ConfigError("retention.older_than is set, but outbox.columns.created is not")

@@ -49,8 +49,11 @@ absl::StatusOr<std::string> NotParked(Connection& connection, const Config& conf
   ASSIGN_OR_RETURN(const auto quarantine, postgres::QuarantineTables::Of(config));
   ASSIGN_OR_RETURN(const bool exists, quarantine.Exist(connection));
   if (!exists) return "true";
-  return absl::StrFormat("%s NOT IN (SELECT event_id FROM %s WHERE relay = %s)", marked.id,
-                         quarantine.events, postgres::Literal(config.name()));
+  // NOT IN would take quadratic time once the ids outgrow work_mem.
+  return absl::StrFormat(
+      "NOT EXISTS (SELECT FROM (SELECT event_id FROM %s WHERE relay = %s) parked(walpost_parked) "
+      "WHERE walpost_parked = %s)",
+      quarantine.events, postgres::Literal(config.name()), marked.id);
 }
 
 // Standbys run this too, and the lock picks one.
@@ -124,18 +127,18 @@ absl::StatusOr<uint64_t> Sweep::Finish(absl::Duration patience) {
   if (empty()) return 0;
   ASSIGN_OR_RETURN(const bool delivered, AwaitDelivered(*connections_, position_, patience));
   if (!delivered) return 0;
-  // Rows may have been skipped or parked during the wait.
-  ASSIGN_OR_RETURN(const Standing standing, connections_->ReadStanding());
+  // Rows may have been parked during the wait, and skipped before or after that.
   ASSIGN_OR_RETURN(Connection* const connection, connections_->Postgres());
+  ASSIGN_OR_RETURN(const postgres::ParkedIds parked,
+                   postgres::ReadParkedIds(*connection, connections_->config()));
+  ASSIGN_OR_RETURN(const Standing standing, connections_->ReadStanding());
   uint64_t count = 0;
   for (List& list : lists_) {
-    ASSIGN_OR_RETURN(const std::string not_parked,
-                     NotParked(*connection, connections_->config(), list.table));
     while (!list.batch.empty()) {
       std::erase_if(list.batch, [&](const postgres::RowAddress& row) {
-        return standing.control.orders.skips.contains(row.id);
+        return parked.contains(row.id) || standing.control.orders.skips.contains(row.id);
       });
-      ASSIGN_OR_RETURN(const uint64_t marked, list.table.Mark(*connection, list.batch, not_parked));
+      ASSIGN_OR_RETURN(const uint64_t marked, list.table.Mark(*connection, list.batch));
       count += marked;
       RETURN_IF_ERROR(Fetch(list));
     }

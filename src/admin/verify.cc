@@ -1,5 +1,7 @@
 #include "admin/verify.h"
 
+#include <glog/logging.h>
+
 #include "admin/backfill.h"
 #include "admin/reconciliation.h"
 #include "base/status.h"
@@ -82,7 +84,11 @@ absl::StatusOr<report::VerifyReport> Verify(Connections& connections, const Veri
   RETURN_IF_ERROR(reconciliation.ForEachDiscrepancy(options.repair, [&](const Discrepancy& found) {
     Note(found, report);
     if (!options.repair || found.kind != Kind::kMissing) return absl::OkStatus();
-    return SendRow(sender, found.row.record, found.row.fault);
+    absl::Status sent = SendRow(sender, found.row.record, found.row.fault);
+    if (!Undeliverable.Is(sent) || sender.failed()) return sent;
+    // It stays missing, and must not keep the others so.
+    LOG(WARNING) << MessageOf(sent);
+    return absl::OkStatus();
   }));
   RETURN_IF_ERROR(sender.Flush());
   report.set_repaired(sender.delivered());

@@ -162,9 +162,10 @@ absl::Status Session::Save() {
     next_.clear();
     for (const Entry& entry : entries_) next_[{entry.topic, entry.partition}] = entry.offset + 1;
     RETURN_IF_ERROR(Save());
-    return Halt(Place(culprit.topic, culprit.partition, culprit.offset),
-                Undeliverable("the inbox has event %s with another payload", Quoted(culprit.id))
-                    .Detail("Two producers may be using the same ids on this topic."));
+    return Halt(
+        Place(culprit.topic, culprit.partition, culprit.offset),
+        Undeliverable("the inbox has event %s with another payload or key", Quoted(culprit.id))
+            .Detail("Two producers may be using the same ids on this topic."));
   }
   report_.set_stored(report_.stored() + added.fresh);
   report_.set_duplicates(report_.duplicates() + entries_.size() - added.fresh);

@@ -30,7 +30,7 @@ FROM batch ORDER BY n ON CONFLICT (topic, source, id) DO NOTHING)sql";
 constexpr const char* kFindConflict = R"sql(
 SELECT min(n) - 1 FROM batch b WHERE (
   SELECT i.kafka_offset IS NOT NULL
-     AND (i.payload, i.payload_bytes) IS DISTINCT FROM (b.payload, b.payload_bytes)
+     AND (i.key, i.payload, i.payload_bytes) IS DISTINCT FROM (b.key, b.payload, b.payload_bytes)
   FROM inbox i WHERE (i.topic, i.source, i.id) = (b.topic, b.source, b.id)))sql";
 
 constexpr const char* kSaveOffsets = R"sql(

@@ -103,7 +103,11 @@ absl::Status History::Read(std::span<const Range> ranges,
 
 absl::StatusOr<bool> History::IsCompacted(const std::string& topic) {
   absl::StatusOr<Properties> settings = Admin(*client_, *stop_).Settings(topic);
-  if (AccessError.Is(settings.status())) return false;
+  // Either guess would do harm: one hides a loss, and the other sends superseded events again.
+  if (AccessError.Is(settings.status())) {
+    return AccessError("cannot tell whether compaction removed records of topic %s", Quoted(topic))
+        .Hint("Grant DescribeConfigs on it.");
+  }
   RETURN_IF_ERROR(settings.status());
   return absl::StrContains((*settings)["cleanup.policy"], "compact");
 }

@@ -28,7 +28,9 @@ constexpr const char* kSessionSettings =
     "SET bytea_output = 'hex'; SET extra_float_digits = 3; SET standard_conforming_strings = on;"
     "SET client_min_messages = 'warning'; SET statement_timeout = 0; SET idle_session_timeout = 0;"
     "SET idle_in_transaction_session_timeout = 0; SET jit = off;"
-    "SET default_transaction_isolation = 'read committed';";
+    "SET default_transaction_isolation = 'read committed';"
+    // If our machine vanishes, its locks must pass to a standby in seconds, not hours.
+    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;";
 
 absl::StatusOr<Conninfo> Options(const PostgresConfig& config, Connection::Kind kind) {
   ASSIGN_OR_RETURN(Conninfo options, ParseUrl(config.url()));

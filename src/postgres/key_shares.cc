@@ -17,13 +17,14 @@ constexpr int kRoll = KeyShares::kCount;
 }  // namespace
 
 absl::StatusOr<KeyShares> KeyShares::Join(Connection& connection, const OutboxTable& table) {
-  // The timeout frees the shares of a poller that is frozen, or whose machine has gone.
-  ASSIGN_OR_RETURN(const Result joined,
-                   connection.Query(absl::StrFormat(
-                       "SET idle_session_timeout = '30s'; LISTEN walpost; "
-                       "SELECT class, pg_advisory_lock_shared(class, %d) "
-                       "FROM (SELECT hashtext('walpost poll %d') & 2147483647) c(class)",
-                       kRoll, table.oid)));
+  // The timeouts free the shares of a poller that is frozen, or whose machine has gone.
+  ASSIGN_OR_RETURN(
+      const Result joined,
+      connection.Query(absl::StrFormat(
+          "SET idle_session_timeout = '30s'; SET tcp_user_timeout = '30s'; LISTEN walpost; "
+          "SELECT class, pg_advisory_lock_shared(class, %d) "
+          "FROM (SELECT hashtext('walpost poll %d') & 2147483647) c(class)",
+          kRoll, table.oid)));
   return KeyShares(connection, joined[0].Text(0));
 }
 

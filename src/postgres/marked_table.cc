@@ -19,7 +19,7 @@ SET LOCAL synchronous_commit = off; SET LOCAL row_security = off; SET LOCAL enab
 SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
 UPDATE %s marked SET %s
 FROM unnest(%s::oid[], %s::tid[], %s::text[]) a(walpost_table, walpost_ctid, walpost_id)
-WHERE marked.ctid = walpost_ctid AND marked.tableoid = walpost_table AND %s = walpost_id AND %s)sql";
+WHERE marked.ctid = walpost_ctid AND marked.tableoid = walpost_table AND %s = walpost_id)sql";
 
 std::string TextOf(const outbox::Column* column) {
   return column == nullptr ? "''"
@@ -91,8 +91,8 @@ std::string MarkedTable::Waiting(const relay::Orders& orders) const {
   return absl::StrFormat("%s AND %s <> ALL (%s::text[])", unsent, id, Literal(ArrayOf(skipped)));
 }
 
-absl::StatusOr<uint64_t> MarkedTable::Mark(Connection& connection, std::span<const RowAddress> rows,
-                                           const std::string& condition) const {
+absl::StatusOr<uint64_t> MarkedTable::Mark(Connection& connection,
+                                           std::span<const RowAddress> rows) const {
   if (rows.empty()) return 0;
   const auto array = [&](std::string RowAddress::* part) {
     std::vector<std::string> parts;
@@ -103,7 +103,7 @@ absl::StatusOr<uint64_t> MarkedTable::Mark(Connection& connection, std::span<con
   ASSIGN_OR_RETURN(const Result result,
                    connection.Query(absl::StrFormat(
                        kMark, table.Sql(), assignment, array(&RowAddress::table_oid),
-                       array(&RowAddress::ctid), array(&RowAddress::id), id, condition)));
+                       array(&RowAddress::ctid), array(&RowAddress::id), id)));
   return result.affected();
 }
 

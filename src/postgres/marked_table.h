@@ -31,9 +31,8 @@ struct MarkedTable {
   std::vector<std::string> Address() const { return {"tableoid", "ctid", id}; }
   // The condition for rows that are neither marked nor skipped.
   std::string Waiting(const relay::Orders& orders) const;
-  // Marks those of the rows that meet `condition`, in one transaction. Gives their number.
-  absl::StatusOr<uint64_t> Mark(Connection& connection, std::span<const RowAddress> rows,
-                                const std::string& condition = "true") const;
+  // Marks the rows in one transaction. Gives their number.
+  absl::StatusOr<uint64_t> Mark(Connection& connection, std::span<const RowAddress> rows) const;
 
   OutboxTable table;
   std::string unsent;   // A condition.

@@ -13,14 +13,11 @@ namespace {
 
 constexpr size_t kLongestIdentifier = 63;
 
-absl::StatusOr<Result> Select(Connection& connection, const Config& config, const char* what,
-                              const char* order) {
+absl::StatusOr<Result> Select(Connection& connection, const Config& config, const char* query) {
   ASSIGN_OR_RETURN(const QuarantineTables tables, QuarantineTables::Of(config));
   ASSIGN_OR_RETURN(const bool exist, tables.Exist(connection));
   if (!exist) return Result();
-  return connection.Query(
-      absl::StrFormat("SELECT %s FROM %s WHERE relay = $1 %s", what, tables.events, order),
-      {config.name()});
+  return connection.Query(tables.Fill(query) + " WHERE relay = $1", {config.name()});
 }
 
 }  // namespace
@@ -52,16 +49,21 @@ std::string QuarantineTables::Fill(const std::string& sql) const {
   return absl::StrReplaceAll(sql, {{"{events}", events}, {"{marks}", marks}});
 }
 
-absl::StatusOr<std::vector<std::string>> ParkedIds(Connection& connection, const Config& config) {
-  ASSIGN_OR_RETURN(const Result rows,
-                   Select(connection, config, "event_id", "ORDER BY commit_lsn, ordinal"));
-  std::vector<std::string> ids;
-  for (const Result::Row& row : rows) ids.push_back(row.Text(0));
+absl::StatusOr<ParkedIds> ReadParkedIds(Connection& connection, const Config& config) {
+  ASSIGN_OR_RETURN(const Result rows, Select(connection, config,
+                                             "SELECT event_id, problem IS NOT NULL FROM {events}"));
+  ParkedIds ids;
+  for (const Result::Row& row : rows) ids[row.Text(0)] |= row.Bool(1);
   return ids;
 }
 
+absl::StatusOr<Lsn> ReadParkedMark(Connection& connection, const Config& config) {
+  ASSIGN_OR_RETURN(const Result rows, Select(connection, config, "SELECT parked_lsn FROM {marks}"));
+  return rows.empty() ? Lsn{} : rows[0].Position(0);
+}
+
 absl::StatusOr<uint64_t> CountParked(Connection& connection, const Config& config) {
-  ASSIGN_OR_RETURN(const Result rows, Select(connection, config, "count(*)", ""));
+  ASSIGN_OR_RETURN(const Result rows, Select(connection, config, "SELECT count(*) FROM {events}"));
   return rows.empty() ? 0 : static_cast<uint64_t>(rows[0].Int(0));
 }
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "postgres/connection.h"
 
@@ -26,8 +26,13 @@ struct QuarantineTables {
   std::string marks;
 };
 
-// The ids of this relay's parked events, in commit order. None if the table does not exist.
-absl::StatusOr<std::vector<std::string>> ParkedIds(Connection& connection, const Config& config);
+// These tell of this relay's events, and take a missing table for an empty one.
+
+// Their ids, each with whether the fault is its own.
+using ParkedIds = absl::flat_hash_map<std::string, bool>;
+absl::StatusOr<ParkedIds> ReadParkedIds(Connection& connection, const Config& config);
+// What the last parking left for the checkpoint.
+absl::StatusOr<Lsn> ReadParkedMark(Connection& connection, const Config& config);
 absl::StatusOr<uint64_t> CountParked(Connection& connection, const Config& config);
 
 }  // namespace walpost::postgres

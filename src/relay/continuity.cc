@@ -145,6 +145,16 @@ absl::Status JudgePublication(const Origin& current, Origin& known) {
   return absl::OkStatus();
 }
 
+absl::Status JudgeQuarantine(Lsn expected, Lsn found) {
+  if (found >= expected) return absl::OkStatus();
+  return ContinuityError("the quarantine table has lost events")
+      .Detail(
+          "The last were parked at %s, but the table goes only up to %s. A failover or restore did "
+          "not keep them, the table was dropped, or delivery.quarantine_table was changed.",
+          expected.ToString(), found.ToString())
+      .Hint(kRecover);
+}
+
 Checkpoint CheckpointAtSlot(const ServerFacts& server) {
   Checkpoint checkpoint;
   Origin& origin = *checkpoint.mutable_origin();

@@ -24,6 +24,9 @@ absl::StatusOr<Checkpoint> JudgeHistory(const ServerFacts& server,
 // publication are added to `known`.
 absl::Status JudgePublication(const Origin& current, Origin& known);
 
+// Holds the checkpoint's mark of the last parking against the server's.
+absl::Status JudgeQuarantine(Lsn expected, Lsn found);
+
 // A checkpoint at the slot's present position, for whoever has just made or moved the slot.
 Checkpoint CheckpointAtSlot(const ServerFacts& server);
 

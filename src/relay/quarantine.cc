@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/status.h"
+#include "relay/continuity.h"
 
 namespace walpost::relay {
 namespace {
@@ -12,15 +13,6 @@ constexpr absl::Duration kSurveyInterval = absl::Seconds(1);
 
 std::optional<std::string> Own(const outbox::Bytes& bytes) {
   return std::optional<std::string>(bytes);
-}
-
-absl::Status ParkedEventsLost(Lsn expected, Lsn found) {
-  return ContinuityError("the quarantine table has lost events")
-      .Detail(
-          "The last were parked at %s, but the table goes only up to %s. A failover or restore did "
-          "not keep them, the table was dropped, or delivery.quarantine_table was changed.",
-          expected.ToString(), found.ToString())
-      .Hint("Run walpost recover, then walpost verify --repair to send what Kafka lacks.");
 }
 
 }  // namespace
@@ -52,7 +44,7 @@ absl::Status Quarantine::Poll(std::vector<Ticket>& parked) {
   if (!asking_) return absl::OkStatus();
   ASSIGN_OR_RETURN(std::optional<QuarantineReply> reply, store_.Poll());
   if (!reply) return absl::OkStatus();
-  if (reply->mark < mark_) return ParkedEventsLost(mark_, reply->mark);
+  RETURN_IF_ERROR(JudgeQuarantine(mark_, reply->mark));
   ready_ = true;
   asking_ = reporting_ = false;
   parked.insert(parked.end(), parking_.begin(), parking_.end());

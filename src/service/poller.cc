@@ -21,6 +21,7 @@ using relay::State;
 
 constexpr absl::Duration kInterval = absl::Milliseconds(100);
 constexpr absl::Duration kBalanceInterval = absl::Milliseconds(500);
+constexpr absl::Duration kSlowBatch = absl::Seconds(10);
 constexpr absl::Duration kRetryInterval = absl::Seconds(1);
 
 }  // namespace
@@ -79,6 +80,11 @@ absl::Status Poller::Run(const StopFlag& finish, const StopFlag& abandon) {
     if (failure.ok()) return failure;
     if (!ever_served_ && (ConfigError.Is(failure) || AccessError.Is(failure))) return failure;
     Enter(State::kRetrying, failure);
+    if (Outage.Is(failure)) {
+      // Until they are read again, which shows that Kafka can be reached.
+      const std::scoped_lock lock(mutex_);
+      orders_ = failure;
+    }
     if (!finish.Sleep(kRetryInterval)) return absl::OkStatus();
     const std::scoped_lock lock(mutex_);
     ++progress_.reconnects;
@@ -97,7 +103,7 @@ absl::Status Poller::Serve(const StopFlag& finish, const StopFlag& abandon) {
   // A poller that cannot reach Kafka leaves the keys to those that can.
   for (absl::Status read; !(read = orders().status()).ok();) {
     if (!Outage.Is(read)) return read;
-    Enter(State::kStarting, read);
+    Enter(ever_served_ ? State::kRetrying : State::kStarting, read);
     if (!finish.Sleep(kInterval / 5)) return absl::OkStatus();
   }
   ASSIGN_OR_RETURN(KeyShares shares, KeyShares::Join(connection, tables.front().table));
@@ -156,6 +162,7 @@ absl::StatusOr<bool> Poller::SendBatch(Connection& connection, const MarkedTable
   postgres::ScanOptions options{
       .where = where, .extra = table.Address(), .limit = batch_rows_, .with_filtered = true};
   options.extra.push_back("date_part('epoch', " + table.created + ")");
+  const absl::Time start = MonotonicNow();
   Batch batch{.delivered_before = sender_->delivered()};
   const auto visit = [&](const postgres::ScannedRow& row) {
     // The scan must run to its end, or the connection and its locks would be lost.
@@ -181,12 +188,12 @@ absl::StatusOr<bool> Poller::SendBatch(Connection& connection, const MarkedTable
   };
   RETURN_IF_ERROR(ScanTable(connection, table.table, config_.outbox(), mapper_, options, visit));
   const bool full = std::ssize(batch.rows) == batch_rows_;
-  RETURN_IF_ERROR(Settle(connection, table, batch));
-
-  if (batch.failure.ok()) {
-    batch_rows_ = std::min(batch_rows_ * 2, kLargestBatch);
-    return full;
-  }
+  const absl::Status settled = Settle(connection, table, batch);
+  // The server ends a session that idles for long, so a slow Kafka must get smaller batches.
+  const bool slow = MonotonicNow() - start > kSlowBatch;
+  batch_rows_ = std::clamp(slow ? batch_rows_ / 4 : batch_rows_ * 2, 1, kLargestBatch);
+  RETURN_IF_ERROR(settled);
+  if (batch.failure.ok()) return full;
   if (!Undeliverable.Is(batch.failure)) return batch.failure;
   // The broker refuses records together. Alone, the one at fault shows.
   batch_rows_ = 1;

@@ -14,9 +14,9 @@ Load Hundreds() { return {.events = 400'000, .per_transaction = 100}; }
 
 // Digests, which PostgreSQL cannot compress.
 std::string PayloadOf(int bytes) {
-  return "jsonb_build_object('order', i, 'text', (SELECT string_agg(md5(n::text), '') "
+  return "jsonb_build_object('order', i, 'text', (SELECT string_agg(md5(part::text), '') "
          "FROM generate_series(1, " +
-         std::to_string(bytes / 32) + ") n))";
+         std::to_string(bytes / 32) + ") part))";
 }
 
 std::vector<Scenario> Headline() {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "e2e/fixture.h"
+#include "e2e/relay_fixture.h"
 
 namespace walpost::test {
 
@@ -18,13 +18,12 @@ inline std::string FieldOf(const Outcome& outcome, const std::string& name) {
 }
 
 // For the commands that work from retained rows.
-class HistoryFixture : public EndToEndTest {
+class HistoryFixture : public RunningRelayTest {
  protected:
   void Init(int partitions = 1) {
     kafka().CreateTopic(Topic(), partitions);
     walpost().Must({"init", "--create-table"});
   }
-  void CatchUp() { walpost().Must({"run", "--until-caught-up"}); }
   void MoveSlotBehindItsBack() {
     AwaitIdleSlot();
     db().Sql("SELECT pg_replication_slot_advance($1, pg_current_wal_flush_lsn())", {name()});
@@ -32,13 +31,6 @@ class HistoryFixture : public EndToEndTest {
   void DropSlotBehindItsBack() {
     AwaitIdleSlot();
     db().Sql("SELECT pg_drop_replication_slot($1)", {name()});
-  }
-  void AwaitIdleSlot() {
-    ASSERT_TRUE(WaitFor([&] {
-      return db()
-          .Sql("SELECT 1 FROM pg_replication_slots WHERE slot_name = $1 AND active", {name()})
-          .empty();
-    }));
   }
 
   // Runs a command with --json, and checks its exit code and some of its report's fields.
@@ -49,11 +41,6 @@ class HistoryFixture : public EndToEndTest {
     for (const auto& [field, value] : fields)
       EXPECT_EQ(FieldOf(outcome, field), value) << field << " of " << outcome;
     return outcome;
-  }
-  void ExpectError(const Args& command, int exit_code, const std::string& words) {
-    const Outcome outcome = walpost().Call(command);
-    EXPECT_EQ(outcome.exit_code, exit_code) << outcome;
-    EXPECT_NE(outcome.err.find(words), std::string::npos) << words << " in " << outcome;
   }
 
   std::string IdOf(int number) {

@@ -69,8 +69,8 @@ TEST_F(PruneTest, ArchivesRedactedAndKeepsWhatItCannotRedact) {
     CatchUp();
   };
   const auto prune = [](const Args& more) {
-    Args command = {"prune",    "--older-than",      "1d", "--redact", "card.number",
-                    "--redact", "payload.to[*].mail"};
+    Args command = {"prune",    "--older-than",         "1d", "--redact", "card.number",
+                    "--redact", "Payload['to'][*].mail"};
     command.insert(command.end(), more.begin(), more.end());
     return command;
   };

@@ -219,6 +219,30 @@ TEST_F(ManualSwitchTest, TakeoverPassesOverWhatTheOffsetCoversAndNoMore) {
   EXPECT_EQ(Sent(), std::vector{7});
 }
 
+TEST_F(ManualSwitchTest, TakeoverRefusesWhatWouldLoseEvents) {
+  const auto refusal = [&](const std::string& setting = "debezium.drops_slot_on_stop=false") {
+    const Outcome outcome = walpost().Call({"debezium", "takeover", "--set", setting});
+    return outcome.exit_code == 0 ? "none" : outcome.err;
+  };
+  EXPECT_THAT(refusal(), HasSubstr("past its snapshot"));
+  Store(After(2));
+  EXPECT_THAT(refusal("debezium.drops_slot_on_stop=true"), HasSubstr("drops its slot"));
+  EXPECT_THAT(refusal("outbox.columns.key=absent"), HasSubstr("absent"));
+  EXPECT_EQ(refusal(), "none");
+  // A repeat must not pass off a gap as Debezium's doing.
+  db().Sql("SELECT pg_replication_slot_advance($1, pg_current_wal_flush_lsn())", {name()});
+  EXPECT_THAT(refusal(), HasSubstr("walpost recover"));
+}
+
+TEST_F(ManualSwitchTest, HandbackReplacesAnOffsetOfAnotherHistory) {
+  Store(R"("messageType":"COMMIT","lsn":999999999999,"lsn_commit":999999999999)");
+  walpost().Must({"debezium", "takeover"});
+  Args handback = {"debezium", "handback", "--timeout", "0"};
+  EXPECT_THAT(walpost().Call(handback).err, HasSubstr("alter its offsets"));
+  handback.insert(handback.end(), {"--set", "outbox.envelope=protobuf"});
+  EXPECT_THAT(walpost().Call(handback).err, HasSubstr("without walpost's encryption or envelope"));
+}
+
 TEST_F(ManualSwitchTest, HandbackFinishesATransactionAndCanBeRepeated) {
   Store(After(3));
   walpost().Must({"debezium", "takeover"});

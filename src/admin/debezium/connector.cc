@@ -1,6 +1,8 @@
 #include "admin/debezium/connector.h"
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "kafka/history.h"
@@ -39,6 +41,16 @@ absl::Status Connector::LearnFacts() {
   RETURN_IF_ERROR(require("slot.name", "debezium", config_->postgres().slot()));
   RETURN_IF_ERROR(
       require("publication.name", "dbz_publication", config_->postgres().publication()));
+  // A table that was added since the import would stop being relayed, and nothing would show it.
+  if (const auto& patterns = config_->outbox().include().tables(); !patterns.empty()) {
+    const std::string& tables = live["table.include.list"].text;
+    for (absl::string_view pattern : absl::StrSplit(tables, ',', absl::SkipWhitespace())) {
+      pattern = absl::StripAsciiWhitespace(pattern);
+      // A comma may also stand inside a pattern.
+      if (absl::StrContains(absl::StrJoin(patterns, ","), pattern)) continue;
+      RETURN_IF_ERROR(require("table.include.list", "", absl::StrJoin(patterns, ",")));
+    }
+  }
   if (const std::string& drops = live["slot.drop.on.stop"].text; !is_reference(drops)) {
     facts_.set_drops_slot_on_stop(
         absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(drops), "true"));

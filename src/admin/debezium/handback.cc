@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "kafka/sender.h"
+#include "postgres/inspect.h"
 #include "postgres/quarantine_table.h"
 #include "relay/continuity.h"
 
@@ -72,6 +73,12 @@ absl::Status Giver::Check() const {
     return ConfigError("the connector's topic.prefix is not known")
         .Hint("Give its file with --debezium, or --set debezium.topic_prefix=PREFIX.");
   }
+  const Config& config = connections_.config();
+  if (!options_.force && (!config.encryption().key_file().empty() ||
+                          config.outbox().envelope() != OutboxConfig::NONE)) {
+    return Failure("Debezium would send the payloads without walpost's encryption or envelope")
+        .Hint("Give --force if the consumers, and whoever can read the topics, may have them so.");
+  }
   if (IsLive(standing)) {
     RETURN_IF_ERROR(relay::JudgeContinuity(standing.server, standing.control.checkpoint).status());
   }
@@ -101,7 +108,8 @@ absl::Status Giver::AwaitIdleSlot() const {
 // Sends what Kafka lacks of the last delivered transaction, and gives that transaction's end.
 absl::StatusOr<Lsn> Giver::FinishTransaction(const LastDelivered& last) {
   const Lsn commit{last.commit_lsn()};
-  if (last.commit_time_us() == 0) return commit;
+  // A border, such as a failover leaves, names no transaction.
+  if (last.commit_time_us() == 0 || (last.has_changes() && last.changes() == 0)) return commit;
   kafka::Sender sender(connections_.config().kafka(), kSendBufferBytes, connections_.stop());
   absl::Status sent;
   Lsn end;
@@ -174,7 +182,10 @@ absl::Status Giver::AdvanceSlot(Lsn boundary) const {
 
 absl::StatusOr<bool> Giver::OffsetHasReached(Lsn boundary) const {
   ASSIGN_OR_RETURN(const std::optional<Offset> offset, connector().ReadOffset());
-  return !boundary || (offset && offset->commit_end >= boundary);
+  ASSIGN_OR_RETURN(postgres::Connection* const connection, connections_.Postgres());
+  ASSIGN_OR_RETURN(const Lsn end, postgres::CaughtUpPosition(*connection));
+  // One past the end is of another history, and Debezium would pass over events up to it.
+  return !boundary || (offset && offset->commit_end >= boundary && offset->commit_end <= end);
 }
 
 // The offset is replaced, never deleted: without one, a connector with snapshot.mode=initial sends

@@ -27,6 +27,7 @@ class Taker {
   const Connector& connector() const { return switch_.connector(); }
 
   absl::Status Check() const;
+  absl::Status CheckStream() const;
   absl::Status CheckOffset(const std::optional<Offset>& offset) const;
   absl::StatusOr<Checkpoint> StartingPoint(const Standing& standing,
                                            const std::optional<Offset>& offset) const;
@@ -78,15 +79,29 @@ absl::Status Taker::Check() const {
             "Give --connect URL, or set debezium.offsets_topic, debezium.connector and "
             "debezium.topic_prefix, or give --force to go by the slot alone.");
   }
-  RETURN_IF_ERROR(connections_.Tables().status());
+  RETURN_IF_ERROR(CheckStream());
   ASSIGN_OR_RETURN(const std::optional<Offset> offset, connector().ReadOffset());
   RETURN_IF_ERROR(CheckOffset(offset));
   return StartingPoint(switch_.standing(), offset).status();
 }
 
+// The columns, the right to stream, and room for a copy of the slot.
+absl::Status Taker::CheckStream() const {
+  ASSIGN_OR_RETURN(const std::vector<postgres::OutboxTable> tables, connections_.Tables());
+  ASSIGN_OR_RETURN(postgres::Connection* const connection, connections_.Postgres());
+  ASSIGN_OR_RETURN(outbox::Mapper* const mapper, connections_.Mapper());
+  for (const postgres::OutboxTable& table : tables) {
+    RETURN_IF_ERROR(postgres::CheckStreamedColumns(
+        *connection, table, connections_.config().postgres().publication(), *mapper));
+  }
+  const auto enough = [](const auto&...) { return false; };
+  return switch_.Peek({}, enough, enough);
+}
+
 absl::Status Taker::CheckOffset(const std::optional<Offset>& offset) const {
+  // Debezium takes one unless it is told otherwise.
   const bool takes_snapshot =
-      connections_.config().postgres().existing_rows() == PostgresConfig::SEND;
+      connections_.config().postgres().existing_rows() != PostgresConfig::SKIP;
   if (options_.force || !(offset ? offset->in_snapshot : takes_snapshot)) return absl::OkStatus();
   return Failure("%s has not stored an offset past its snapshot", connector().Display())
       .Detail("The slot does not hold the old rows that it has yet to send.")
@@ -100,11 +115,12 @@ absl::StatusOr<Checkpoint> Taker::StartingPoint(const Standing& standing,
   if (!IsLive(standing) || !standing.server.slot) {
     return relay::JudgeContinuity(standing.server, std::nullopt);
   }
-  // A slot ahead of the checkpoint is no gap if Debezium has been reading it since.
+  // A slot ahead of the checkpoint is no gap as far as Debezium has read it since.
   Checkpoint stored = *standing.control.checkpoint;
-  if (switch_.holder() == Holder::kDebezium ||
-      (offset && std::max(offset->commit_end, offset->change) > Lsn{stored.position()})) {
-    stored.set_position(std::max(stored.position(), standing.server.slot->confirmed.value));
+  const Lsn slot = standing.server.slot->confirmed;
+  if (offset ? std::max(offset->commit_end, offset->change) >= slot
+             : switch_.holder() == Holder::kDebezium) {
+    stored.set_position(std::max(stored.position(), slot.value));
   }
   return relay::JudgeContinuity(standing.server, stored);
 }
