@@ -31,6 +31,7 @@ walpost_test(base walpost_base)
 walpost_test(config walpost_config walpost_test_support)
 walpost_test(outbox walpost_outbox walpost_test_support)
 walpost_test(postgres walpost_postgres)
+walpost_test(kafka walpost_kafka)
 walpost_test(pgoutput walpost_pgoutput)
 walpost_test(admin walpost_admin)
 

@@ -9,6 +9,11 @@
 #include "cli/output.h"
 #include "cli/parser.h"
 
+// Read by jemalloc, where it is linked. One thread allocates what another frees, and by default the
+// freed pages would wait ten seconds in an arena for each.
+extern "C" const char* malloc_conf;
+const char* malloc_conf = "narenas:1,dirty_decay_ms:1000";
+
 namespace walpost::cli {
 namespace {
 

@@ -142,6 +142,7 @@ absl::Status Producer::Admit(const TopicDirectory::Topic& topic,
 }
 
 absl::StatusOr<bool> Producer::Send(const outbox::Record& record, relay::Ticket ticket) {
+  if (queue_.full(topics_.partitions())) return false;
   const TopicDirectory::Topic* topic = topics_.Find(record.topic);
   if (topic == nullptr) return false;
   if (!Admit(*topic, record).ok()) [[unlikely]] {
@@ -177,6 +178,7 @@ absl::Status Producer::Produce(rd_kafka_topic_t* topic, const outbox::Record& re
       RD_KAFKA_VTYPE_END);
   if (code == RD_KAFKA_RESP_ERR_NO_ERROR) [[likely]] {
     std::ignore = headers.release();  // The message owns them now.
+    queue_.Add(record.size() + relay::kRecordOverhead);
     return absl::OkStatus();
   }
   if (IsTooLarge(code)) {
@@ -208,6 +210,7 @@ void Producer::Collect(relay::Deliveries& deliveries) {
 }
 
 void Producer::CollectBatch(rd_kafka_event_t* batch, relay::Deliveries& deliveries) {
+  queue_.Remove(rd_kafka_event_message_count(batch));
   const bool first_failure = deliveries.failure.ok();
   size_t refused_bytes = 0;
   const rd_kafka_message_t* last = nullptr;

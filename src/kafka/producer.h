@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "kafka/queue_limit.h"
 #include "kafka/topic_directory.h"
 #include "outbox/record.h"
 #include "relay/sink.h"
@@ -65,6 +66,7 @@ class Producer {
   Options next_options_;
   TopicHandle control_topic_;
   TopicDirectory topics_;
+  QueueLimit queue_{batch_bytes_};
   int64_t last_offset_ = -1;
 };
 

@@ -90,7 +90,9 @@ TopicDirectory::Topic* TopicDirectory::Find(std::string_view name, absl::Duratio
     std::optional<std::pair<std::string, Topic>> found = found_.Take();
     if (!found) return nullptr;
     looking_.reset();
-    Topic& topic = topics_[found->first] = std::move(found->second);
+    Topic& topic = topics_[found->first];
+    partitions_ += found->second.partitions - topic.partitions;
+    topic = std::move(found->second);
     if (found->first == name) return &topic;
   }
   const auto known = topics_.find(ToAbsl(name));
@@ -108,6 +110,7 @@ TopicDirectory::Topic* TopicDirectory::Find(std::string_view name, absl::Duratio
 void TopicDirectory::NoteUse(std::string_view name, int partition) {
   const auto known = topics_.find(ToAbsl(name));
   if (known == topics_.end() || partition < known->second.partitions) return;
+  partitions_ += partition + 1 - known->second.partitions;
   known->second.partitions = partition + 1;
   LOG(WARNING) << "topic " << Quoted(name)
                << " has gained partitions, so keys have moved: a consumer "

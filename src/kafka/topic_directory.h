@@ -32,6 +32,8 @@ class TopicDirectory {
   Topic* Find(std::string_view name, absl::Duration max_age = absl::InfiniteDuration());
   // A record was stored in this partition.
   void NoteUse(std::string_view name, int partition);
+  // Of all topics that have been looked up.
+  size_t partitions() const { return partitions_; }
 
  private:
   Topic LookUp(const std::string& name, bool first_time, const StopFlag& stop) const;
@@ -39,6 +41,7 @@ class TopicDirectory {
   Client& client_;
   const KafkaConfig& config_;
   absl::node_hash_map<std::string, Topic> topics_;
+  size_t partitions_ = 0;
   Mailbox<std::pair<std::string, Topic>> found_;
   std::optional<Worker> looking_;
 };
