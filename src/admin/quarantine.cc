@@ -81,7 +81,8 @@ absl::Status CheckRetry(const report::QuarantinedEvent& event, bool redirected) 
   if (event.lacks() == "content") {
     return Failure("event %s cannot be retried, since no whole record could be made of it", id)
         .Detail("%s", event.problem())
-        .Hint("Correct its row, send it with walpost replay --id %s, then drop it here.", id);
+        .Hint("Correct its row, send it with walpost replay --id %s, then drop it here.",
+              ShellWord(event.id()));
   }
   if (event.has_lacks() && !redirected) {
     return Failure("event %s has no usable topic", id)

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "postgres/quote.h"
+#include "relay/halt.h"
 #include "service/health.h"
 
 namespace walpost::admin {
@@ -72,8 +73,7 @@ Diagnosis JudgeBacklog(const Survey& survey, std::string& event) {
   const auto halt = [&](const std::string& id, const absl::Status& fault) {
     event = Printable(id);
     return Diagnose(Diagnosis::HALTED_EVENT,
-                    Error(WithContext(fault, "cannot send event " + Quoted(id)))
-                        .Hint("%s Or: walpost skip %s --reason TEXT", HintOf(fault), Quoted(id)));
+                    relay::OfferingSkip(WithContext(fault, "cannot send event " + Quoted(id)), id));
   };
   if (!survey.backlog->fault.ok()) return halt(survey.backlog->faulty_id, survey.backlog->fault);
   for (const TopicFacts& topic : survey.topics) {

@@ -2,9 +2,13 @@
 
 #include <simdjson.h>
 
+#include <algorithm>
 #include <bit>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 
 namespace walpost {
 namespace {
@@ -39,6 +43,16 @@ std::string Printable(std::string_view text) {
 std::string Quoted(std::string_view text) {
   return absl::StrFormat("\"%s%s\"", Printable(text.substr(0, kLongestQuoted)),
                          text.size() > kLongestQuoted ? "..." : "");
+}
+
+std::string ShellWord(std::string_view text) {
+  text = text.substr(0, kLongestQuoted);
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("-_.:/", c);
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  return "$'" + Printable(absl::StrReplaceAll(ToAbsl(text), {{"\\", "\\\\"}, {"'", "\\x27"}})) +
+         "'";
 }
 
 }  // namespace walpost

@@ -20,4 +20,7 @@ std::string Printable(std::string_view text);
 // Printable text in double quotes, cut short if it is very long. For names and ids in messages.
 std::string Quoted(std::string_view text);
 
+// The text as one word of a command that a user may paste into a shell.
+std::string ShellWord(std::string_view text);
+
 }  // namespace walpost

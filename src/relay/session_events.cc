@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "outbox/topic_fault.h"
+#include "relay/halt.h"
 #include "relay/session.h"
 
 namespace walpost::relay {
@@ -95,10 +96,7 @@ absl::Status Session::Reject(const absl::Status& fault, Lacks lacks) {
 }
 
 void Session::Halt(const std::string& id, const absl::Status& fault) {
-  const std::string hint = HintOf(fault);
-  const absl::Status halt = Error(WithContext(fault, "cannot send event " + Quoted(id)))
-                                .Hint("%s%sTo pass over it for good: walpost skip %s --reason TEXT",
-                                      hint, hint.empty() ? "" : " ", Quoted(id));
+  const absl::Status halt = OfferingSkip(WithContext(fault, "cannot send event " + Quoted(id)), id);
   context_.halt = halt;
   context_.progress.halted_event = id;
   context_.halted_at = position_;

@@ -85,7 +85,9 @@ void Monitor::Publish(const relay::Progress& progress) {
   watchdog_.Feed(now, relay::StateName(progress.state));
   const std::scoped_lock lock(mutex_);
   const relay::Progress& before = health_.progress();
-  if (progress.state != before.state || progress.skipped != before.skipped) state_changed_.Notify();
+  const bool first_delivery = before.delivered == 0 && progress.delivered > 0;
+  if (progress.state != before.state || progress.skipped != before.skipped || first_delivery)
+    state_changed_.Notify();
   health_.NoteProgress(progress, now);
 }
 

@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "postgres/scan.h"
+#include "relay/halt.h"
 
 namespace walpost::service {
 namespace {
@@ -198,10 +199,7 @@ absl::StatusOr<bool> Poller::SendBatch(Connection& connection, const MarkedTable
   // The broker refuses records together. Alone, the one at fault shows.
   batch_rows_ = 1;
   if (!batch.culprit || Pass(*batch.culprit)) return true;
-  const std::string hint = HintOf(batch.failure);
-  absl::Status halt = Error(batch.failure)
-                          .Hint("%s%sTo pass over it for good: walpost skip %s --reason TEXT", hint,
-                                hint.empty() ? "" : " ", Quoted(*batch.culprit));
+  absl::Status halt = relay::OfferingSkip(batch.failure, *batch.culprit);
   Enter(State::kHalted, halt, *batch.culprit);
   return halt;
 }

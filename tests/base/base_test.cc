@@ -29,6 +29,11 @@ TEST(TextTest, ControlsAndInvalidBytesStayText) {
   EXPECT_LT(Quoted(std::string(1 << 20, 'x')).size(), 400U);
 }
 
+TEST(TextTest, AShellTakesAWordAsItWasWritten) {
+  EXPECT_EQ(ShellWord("7f0c-1e"), "7f0c-1e");
+  EXPECT_EQ(ShellWord("$(id) 'a' \\\n"), R"($'$(id) \x27a\x27 \\\x0a')");
+}
+
 TEST(UnitsTest, ReadsWhatPeopleType) {
   EXPECT_EQ(ParseDuration("1h30m"), absl::Minutes(90));
   EXPECT_EQ(ParseDuration("7 Days"), absl::Hours(7 * 24));

@@ -167,7 +167,7 @@ TEST_F(PollingTest, FindsTheOneRecordOfABatchThatTheBrokerRefuses) {
       db().Value("UPDATE outbox SET aggregateid = NULL WHERE payload ->> 'n' = '6' RETURNING id");
   const Outcome halted = walpost().Call({"run", "--until-caught-up"});
   EXPECT_EQ(halted.exit_code, 4) << halted;
-  EXPECT_NE(halted.err.find("walpost skip \"" + keyless), std::string::npos) << halted;
+  EXPECT_NE(halted.err.find("walpost skip " + keyless), std::string::npos) << halted;
   EXPECT_EQ(Unsent(), 4);
 }
 
