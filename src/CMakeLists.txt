@@ -11,7 +11,8 @@ walpost_library(pgoutput PUBLIC walpost_base)
 walpost_library(relay PUBLIC walpost_base walpost_proto)
 walpost_library(postgres PUBLIC walpost_config walpost_outbox walpost_pgoutput walpost_relay
                 PRIVATE PkgConfig::libpq OpenSSL::SSL walpost_sql)
-walpost_library(kafka PUBLIC walpost_config walpost_outbox walpost_relay PkgConfig::rdkafka)
+walpost_library(kafka PUBLIC walpost_config walpost_outbox walpost_relay PkgConfig::rdkafka
+                PRIVATE OpenSSL::Crypto)
 walpost_library(service PUBLIC walpost_postgres walpost_kafka
                 PRIVATE nlohmann_json::nlohmann_json PkgConfig::microhttpd PkgConfig::prometheus)
 if(systemd_FOUND)

@@ -6,19 +6,13 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "base/text.h"
 #include "kafka/checkpoint_store.h"
 #include "kafka/kafka_sink.h"
 #include "postgres/quote.h"
 
 namespace walpost::admin {
 namespace {
-
-std::string ShellWord(const std::string& text) {
-  const bool plain = !text.empty() && std::ranges::all_of(text, [](char c) {
-    return absl::ascii_isalnum(c) || std::string_view("._-:,=").find(c) != std::string_view::npos;
-  });
-  return plain ? text : "'" + absl::StrReplaceAll(text, {{"'", R"('\'')"}}) + "'";
-}
 
 std::string Tool(const char* name, const Config& config) {
   return absl::StrFormat("%s --bootstrap-server %s", name,

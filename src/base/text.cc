@@ -46,9 +46,8 @@ std::string Quoted(std::string_view text) {
 }
 
 std::string ShellWord(std::string_view text) {
-  text = text.substr(0, kLongestQuoted);
   const auto is_plain = [](char c) {
-    return absl::ascii_isalnum(c) || absl::StrContains("-_.:/", c);
+    return absl::ascii_isalnum(c) || absl::StrContains("-_.:/,=", c);
   };
   if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
   return "$'" + Printable(absl::StrReplaceAll(ToAbsl(text), {{"\\", "\\\\"}, {"'", "\\x27"}})) +

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/clock.h"
@@ -13,6 +12,7 @@
 #include "base/shell.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "kafka/refusal.h"
 #include "walpost/config.pb.h"
 
 namespace walpost::kafka {
@@ -35,30 +35,6 @@ absl::Status Set(rd_kafka_conf_t* conf, const std::string& name, const std::stri
   return ConfigError("kafka.properties.%s is not valid", Printable(name))
       .Detail("librdkafka %s says: %s.", rd_kafka_version_str(), error.data())
       .Hint("Its CONFIGURATION.md lists the properties; some differ from Java's.");
-}
-
-absl::Status Refusal(rd_kafka_resp_err_t code, const std::string& text) {
-  // The code alone does not tell: a connection that merely drops can come as an SSL error, and
-  // under TLS 1.3 a refused certificate comes after the handshake, as a transport error.
-  if ((code == RD_KAFKA_RESP_ERR__SSL && absl::StrContains(text, "andshake")) ||
-      (absl::StrContains(text, "SSL alert") && absl::StrContains(text, "certificate"))) {
-    return AccessError("could not set up TLS with Kafka")
-        .Detail("%s.", text)
-        .Hint(
-            "Check that the broker's certificate is current, lists the name that you connect by "
-            "and "
-            "is signed by kafka.properties.ssl.ca.location; and check any certificate of your "
-            "own.");
-  }
-  if (code != RD_KAFKA_RESP_ERR__AUTHENTICATION) return absl::OkStatus();
-  const bool old_scram =
-      rd_kafka_version() < kFirstWithScramFix && absl::StrContains(text, "SCRAM");
-  return AccessError("Kafka did not accept the login")
-      .Detail("%s.", text)
-      .Hint("Check the sasl settings in kafka.properties.%s",
-            old_scram
-                ? " SCRAM to Kafka 4 also needs librdkafka 2.6.1 or later, and this one is older."
-                : "");
 }
 
 bool IsAuthorization(rd_kafka_resp_err_t code) {
@@ -114,6 +90,14 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Open(const KafkaConfig& config, 
                            [](const rd_kafka_t*, int, const char* facility, const char* text) {
                              VLOG(1) << "librdkafka " << facility << ": " << text;
                            });
+  // This only notes OpenSSL's verdict, and upholds it.
+  rd_kafka_conf_set_ssl_cert_verify_cb(
+      conf.get(), [](rd_kafka_t*, const char*, int32_t, int* x509_error, int, const char*, size_t,
+                     char*, size_t, void* self) {
+        if (*x509_error == 0) return 1;
+        static_cast<Client*>(self)->x509_error_ = *x509_error;
+        return 0;
+      });
   if (!config.token_command().empty()) {
     rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf.get(), RefreshToken);
     rd_kafka_conf_enable_sasl_queue(conf.get(), 1);
@@ -174,7 +158,8 @@ void Client::Note(rd_kafka_resp_err_t code, const char* text) {
     all_down_ = true;
     return;
   }
-  if (absl::Status refused = Refusal(code, complaint); !refused.ok()) refusal_ = std::move(refused);
+  if (absl::Status refused = Refusal(code, complaint, x509_error_); !refused.ok())
+    refusal_ = std::move(refused);
   last_complaint_ = std::move(complaint);
 }
 

@@ -2,6 +2,7 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -79,6 +80,7 @@ class Client {
   rd_kafka_t* handle_ = nullptr;
   Queue queue_;
 
+  std::atomic<int> x509_error_ = 0;  // The last fault found in a broker's certificate.
   mutable std::mutex mutex_;
   std::string last_complaint_;
   absl::Status refusal_;

@@ -33,9 +33,6 @@ class Binding {
   // the record then still has its id, and whatever else could be worked out, but never plaintext
   // that should have been encrypted. A binary cell is accepted for bytea alone.
   virtual absl::Status Map(Row row, const Origin& origin, Record& record) = 0;
-  absl::Status Map(Row row, absl::Time commit_time, Record& record) {
-    return Map(row, Origin{commit_time}, record);
-  }
 
   // Applies outbox.on_update and outbox.send_key_changes, so most updates come back filtered.
   // `old_row` is empty if the server sent none.
@@ -64,10 +61,6 @@ class Mapper {
   // As Binding::Map, for a message whose content is a JSON object of column values.
   virtual absl::Status MapMessage(std::string_view prefix, std::string_view content,
                                   const Origin& origin, Record& record) = 0;
-  absl::Status MapMessage(std::string_view prefix, std::string_view content, absl::Time commit_time,
-                          Record& record) {
-    return MapMessage(prefix, content, Origin{commit_time}, record);
-  }
 };
 
 }  // namespace walpost::outbox

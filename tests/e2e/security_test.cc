@@ -1,5 +1,6 @@
 // Each way of logging in, on real servers; and that no secret shows on the way.
 
+#include "absl/strings/str_split.h"
 #include "e2e/relay_fixture.h"
 #include "support/kafka_cluster.h"
 
@@ -128,17 +129,89 @@ TEST_F(SecurityTest, KafkaWithMutualTlsAndEachSaslMechanism) {
                     {"kafka.properties.sasl.password", password}};
   };
   DeliverOne(sasl("PLAIN", "marker-plain"));
-  DeliverOne(sasl("SCRAM-SHA-512", "marker-scram"));
+  // Debian 12's own librdkafka, which scripts/matrix tries, cannot use SCRAM with Kafka 4.
+  if (absl::StrContains(walpost().Must({"--version"}).out, "librdkafka 2.0.")) {
+    ExpectError(With({"run"}, sasl("SCRAM-SHA-512", "marker-scram")), 2, "librdkafka 2.6.1");
+    DeliverOne(sasl("PLAIN", "marker-plain"));
+  } else {
+    DeliverOne(sasl("SCRAM-SHA-512", "marker-scram"));
+  }
   // An unsigned JWT: {"alg":"none"} and {"sub":"relay","exp":4000000000}.
   DeliverOne({{"kafka.token_command",
                "echo eyJhbGciOiJub25lIn0.eyJzdWIiOiJyZWxheSIsImV4cCI6NDAwMDAwMDAwMH0."}});
   ExpectError(With({"run"}, sasl("PLAIN", "wrong")), 2, "did not accept the login");
   const Args plain = With({"run"}, sasl("PLAIN", "marker-plain"));
   ExpectError(With(plain, {{"kafka.properties.ssl.ca.location", File("client.crt")}}), 2,
-              "could not set up TLS");
+              "certificate is not trusted");
   ExpectError(With(plain, {{"kafka.properties.ssl.certificate.location", File("expired.crt")},
                            {"kafka.properties.ssl.key.location", File("expired.key")}}),
-              2, "could not set up TLS");
+              2, "did not accept the client certificate");
+  Args by_name = plain;
+  by_name.insert(by_name.end(), {"--kafka", "localhost:" + std::to_string(cluster.proxy().port())});
+  ExpectError(by_name, 2, "another host name");
+
+  // The broker's certificate expires. Then every certificate is replaced, under a new authority.
+  Process& relay = StartUntil("streaming", plain);
+  const auto restart_broker = [&](int days) {
+    Issue("server", "broker", {"subjectAltName=IP:127.0.0.1"}, days);
+    Write("keystore.pem", Pem("server.key") + Pem("server.crt"));
+    cluster.Restart();
+  };
+  restart_broker(-1);
+  InsertEvents(1);
+  AwaitLog(relay, "Kafka's certificate has expired");
+  Issue("ca", "another-ca", {});
+  Issue("client", "relay", {});
+  restart_broker(2);
+  kafka().Await(Topic(), 4);
+}
+
+TEST_F(SecurityTest, TheAclsThatInitListsAndTheShippedRoleSuffice) {
+  KafkaCluster cluster(
+      {.settings = {{"authorizer.class.name",
+                     "org.apache.kafka.metadata.authorizer.StandardAuthorizer"},
+                    {"super.users", "User:ANONYMOUS"},
+                    {"sasl.enabled.mechanisms", "PLAIN"},
+                    {"listener.name.client.plain.sasl.jaas.config",
+                     "org.apache.kafka.common.security.plain.PlainLoginModule required "
+                     "user_relay=\"marker\";"}},
+       .client_protocol = "SASL_PLAINTEXT"});
+  Use(cluster);
+  db().Sql(ReadFile(SourcePath("sql/outbox.sql")) + ReadFile(SourcePath("sql/role.sql")) +
+           "ALTER ROLE walpost RENAME TO " + name());
+  walpost().flags[1] = postgres().Url(name(), name());
+  walpost().flags[3] = cluster.client_address();
+  walpost().flags = With(walpost().flags, {{"name", "orders"},
+                                           {"delivery.guarantee", "exactly_once"},
+                                           {"kafka.properties.security.protocol", "sasl_plaintext"},
+                                           {"kafka.properties.sasl.mechanism", "PLAIN"},
+                                           {"kafka.properties.sasl.username", "relay"},
+                                           {"kafka.properties.sasl.password", "marker"}});
+  ExpectError({"init"}, 2, "uthorization");
+
+  const std::string script = walpost().Must({"init", "--dry-run"}).out;
+  for (const absl::string_view line : absl::StrSplit(script, '\n')) {
+    const size_t add = line.find("--add ");
+    if (add == absl::string_view::npos) continue;
+    const Outcome granted =
+        RunKafkaTool(cluster, "AclCommand", absl::StrSplit(line.substr(add), ' '));
+    ASSERT_EQ(granted.exit_code, 0) << granted;
+  }
+  ASSERT_TRUE(WaitFor([&] { return walpost().Call({"init"}).exit_code == 0; }));
+  InsertEvents(3);
+  Process& relay = StartUntil("streaming");
+  for (const Args& command :
+       std::vector<Args>{{"drain"}, {"doctor"}, {"verify"}, {"pause"}, {"resume"}})
+    walpost().Must(command);
+  ExpectEachOnce(3);
+  walpost().Must({"replay", "--all"});
+  EXPECT_EQ(relay.Terminate().exit_code, 0);
+  AwaitIdleSlot();
+  db().Sql("SELECT pg_drop_replication_slot($1)", {name()});
+  walpost().Must({"recover"});
+  db().Sql("GRANT DELETE ON outbox TO " + name());
+  walpost().Must({"prune", "--older-than", "0s"});
+  EXPECT_EQ(db().Number("SELECT count(*) FROM outbox"), 0);
 }
 
 }  // namespace
