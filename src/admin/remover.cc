@@ -22,7 +22,7 @@ using postgres::Identifier;
 namespace oid = outbox::oid;
 
 // The relay's walsender decodes each batch too, and live events wait behind it.
-constexpr size_t kBatchRows = 1000;
+constexpr size_t kBatchRows = 500;
 constexpr size_t kBatchBytes = size_t{4} << 20;
 constexpr absl::Duration kLockTimeout = absl::Milliseconds(500);
 constexpr std::string_view kRedacted = R"("[redacted]")";
@@ -204,18 +204,17 @@ absl::Status Remover::Flush() {
   if (!report_.dry_run()) {
     postgres::Connection::Parameters parameters = {partition_, postgres::ArrayOf(places_)};
     if (!payloads_.empty()) parameters.emplace_back(postgres::ArrayOf(payloads_));
-    absl::Duration busy;
+    absl::Time start;
     const absl::Status done = InBriefTransaction(*postgres_, kLockTimeout, [&]() -> absl::Status {
-      const absl::Time start = MonotonicNow();
+      start = MonotonicNow();
       ASSIGN_OR_RETURN(const postgres::Result result, postgres_->Query(statement_, parameters));
-      busy = MonotonicNow() - start;
       removed = result.affected();
       return file_ == nullptr ? absl::OkStatus() : file_->Append(lines_.view());
     });
     RETURN_IF_ERROR(
         WithContext(done, "could not prune table " + Quoted(selection_.table.Display())));
-    // Leaves the server at least half of the time for live traffic.
-    connections_.stop().Sleep(busy);
+    // Live commits wait behind each batch's WAL, so they get two thirds of the time.
+    connections_.stop().Sleep(2 * (MonotonicNow() - start));
   }
   report_.set_removed(report_.removed() + removed);
   if (archive_.any()) report_.set_archived(report_.archived() + removed);

@@ -144,6 +144,8 @@ absl::StatusOr<Connection> OpenSnapshot(Connections& connections, const std::str
   RETURN_IF_ERROR(snapshot.Execute(
       "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; " +
       (exported.empty() ? "SELECT" : "SET TRANSACTION SNAPSHOT " + postgres::Literal(exported))));
+  // Counting rows for a progress bar must not take the application's cores.
+  RETURN_IF_ERROR(snapshot.Execute("SET max_parallel_workers_per_gather = 0"));
   return snapshot;
 }
 

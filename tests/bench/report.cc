@@ -155,6 +155,7 @@ std::string SvgChart(const std::vector<Result>& results) {
   std::string body;
   int y = 0;
   for (const Result& result : results) {
+    if (result.scenario->group != "default") continue;
     y += kLineHeight + 8;
     StrAppendFormat(&body, R"(<text x="12" y="%d" font-weight="bold">%s</text>)", y,
                     result.scenario->title);
