@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <charconv>
+#include <numeric>
 
+#include "absl/numeric/int128.h"
 #include "admin/progress_bar.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -44,11 +46,21 @@ absl::Status Reconciliation::ReadTable() {
   std::sort(entries_.begin(), entries_.end(), [](const Entry& a, const Entry& b) {
     return a.identity != b.identity ? a.identity < b.identity : a.content < b.content;
   });
+  starts_.assign((entries_.size() / kEntriesPerBucket) + 2, 0);
+  for (const Entry& entry : entries_) ++starts_[BucketOf(entry.identity) + 1];
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   return absl::OkStatus();
 }
 
+size_t Reconciliation::BucketOf(uint64_t identity) const {
+  return absl::Uint128High64(absl::uint128(identity) * (starts_.size() - 1));
+}
+
 std::span<Reconciliation::Entry> Reconciliation::WithIdentity(uint64_t identity) {
-  const auto same = std::ranges::equal_range(entries_, identity, {}, &Entry::identity);
+  const size_t bucket = BucketOf(identity);
+  const std::span<Entry> near =
+      std::span(entries_).subspan(starts_[bucket], starts_[bucket + 1] - starts_[bucket]);
+  const auto same = std::ranges::equal_range(near, identity, {}, &Entry::identity);
   return {same.begin(), same.end()};
 }
 

@@ -37,7 +37,7 @@ struct Discrepancy {
   bool settled = false;
 };
 
-// Compares a snapshot's rows with their topics, in 24 bytes a row. It reads the table, then Kafka,
+// Compares a snapshot's rows with their topics, in 25 bytes a row. It reads the table, then Kafka,
 // and only if they differ the table again.
 class Reconciliation {
  public:
@@ -62,6 +62,8 @@ class Reconciliation {
                                   const std::function<absl::Status(const Discrepancy&)>& visit);
 
  private:
+  static constexpr size_t kEntriesPerBucket = 8;
+
   struct Entry {
     uint64_t identity = 0;
     uint32_t content = 0;
@@ -83,6 +85,7 @@ class Reconciliation {
   absl::Status ReadTable();
   // Gives whether it left out the start of any partition.
   absl::StatusOr<bool> ReadKafka(kafka::History& history, bool from_start);
+  size_t BucketOf(uint64_t identity) const;
   std::span<Entry> WithIdentity(uint64_t identity);
   static Entry* WithContent(std::span<Entry> entries, const Fingerprint& print);
   // The entry that a record of Kafka's matches, if any.
@@ -96,6 +99,8 @@ class Reconciliation {
 
   std::optional<Fingerprinter> fingerprinter_;
   std::vector<Entry> entries_;  // By identity, then content.
+  // Where each range of identities begins. A search of them all would miss the cache at each step.
+  std::vector<size_t> starts_;
   absl::flat_hash_map<std::string, Topic> topics_;
   uint64_t expected_rows_ = 0;
   uint64_t rows_ = 0;
