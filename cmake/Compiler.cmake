@@ -39,6 +39,8 @@ if(WALPOST_SANITIZE)
   add_compile_options(-fsanitize=${WALPOST_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${WALPOST_SANITIZE})
+  # With this macro, protobuf's headers give map fields another layout than its library's.
+  add_compile_options(-U__SANITIZE_THREAD__)
 endif()
 if(WALPOST_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
