@@ -105,7 +105,7 @@ TEST_F(PruneTest, AKilledRunLosesNoRow) {
   SqlSession holder(url());
   holder.Sql("BEGIN; SELECT FROM outbox WHERE payload ->> 'n' = '1500' FOR UPDATE");
   Process& first = walpost().Start(prune);
-  ASSERT_TRUE(WaitFor([&] { return Rows() < 2500; }));
+  ASSERT_TRUE(WaitFor([&] { return Rows() == 1500; }));
   first.Kill();
   holder.Sql("ROLLBACK");
   ASSERT_TRUE(WaitFor([&] {
