@@ -1,8 +1,15 @@
-# Makes the library walpost_<folder> from every source file under src/<folder>.
+# walpost_library(<folder> [USES <folder>...] [PUBLIC <library>...] [PRIVATE <library>...])
+# Makes the library walpost_<folder> from every source file under src/<folder>, and notes in the
+# build folder's uses.txt which other folders it may include.
+file(WRITE ${PROJECT_BINARY_DIR}/uses.txt "")
 function(walpost_library folder)
+  cmake_parse_arguments(arg "" "" "USES;PUBLIC;PRIVATE" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${folder}/*.cc)
   add_library(walpost_${folder} STATIC ${sources})
   target_include_directories(walpost_${folder} PUBLIC ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(walpost_${folder} ${ARGN})
+  list(JOIN arg_USES " " uses)
+  file(APPEND ${PROJECT_BINARY_DIR}/uses.txt "${folder} ${uses}\n")
+  list(TRANSFORM arg_USES PREPEND walpost_)
+  target_link_libraries(walpost_${folder} PUBLIC ${arg_USES} ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   walpost_use_precompiled(walpost_${folder} walpost_headers)
 endfunction()

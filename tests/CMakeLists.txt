@@ -29,11 +29,11 @@ endfunction()
 
 walpost_test(base walpost_base)
 walpost_test(config walpost_config walpost_test_support)
-walpost_test(outbox walpost_outbox walpost_test_support)
+walpost_test(outbox walpost_setup walpost_test_support)
 walpost_test(postgres walpost_postgres)
 walpost_test(kafka walpost_kafka)
 walpost_test(pgoutput walpost_pgoutput)
-walpost_test(admin walpost_admin)
+walpost_test(health walpost_health)
 
 # A library, so that it is optimised: the simulation spends its time here.
 add_library(walpost_model STATIC model/broker.cc model/database.cc model/scenario.cc model/world.cc)

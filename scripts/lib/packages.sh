@@ -5,7 +5,7 @@ build_packages=(
   ca-certificates ccache cmake g++ make mold ninja-build pkg-config protobuf-compiler
   libabsl-dev libcli11-dev libcurl4-openssl-dev libgoogle-glog-dev libmicrohttpd-dev libpcre2-dev
   libpq-dev libprotobuf-dev librdkafka-dev libsimdjson-dev libssl-dev libsystemd-dev
-  libjemalloc-dev libyaml-cpp-dev nlohmann-json3-dev prometheus-cpp-dev
+  libjemalloc-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev prometheus-cpp-dev
 )
 librdkafka_packages=(dpkg-dev liblz4-dev libsasl2-dev libzstd-dev zlib1g-dev)
 server_packages=(default-jre-headless maven postgresql)

@@ -12,8 +12,8 @@
 #include "base/status.h"
 #include "cli/output.h"
 #include "config/secrets.h"
+#include "health/report_json.h"
 #include "postgres/conninfo.h"
-#include "service/report_json.h"
 
 namespace walpost::cli {
 namespace {
@@ -79,13 +79,13 @@ ConfigProvider Context::config_provider() const {
   };
 }
 
-admin::Connections& Context::connections() {
+Connections& Context::connections() {
   if (!connections_) connections_.emplace(config_, stop_);
   return *connections_;
 }
 
 void Context::Print(const google::protobuf::Message& report, const std::string& text) const {
-  PrintLines(stdout, json() ? service::ReportJson(report) + "\n" : text);
+  PrintLines(stdout, json() ? health::ReportJson(report) + "\n" : text);
 }
 
 bool Context::Confirm(const std::string& consequence) const {

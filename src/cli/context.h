@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "admin/connections.h"
 #include "cli/command.h"
+#include "command/connections.h"
 #include "config/loader.h"
 #include "config/provider.h"
 
@@ -32,7 +32,7 @@ class Context {
   const Config& config() const { return config_; }
   ConfigProvider config_provider() const;
   bool has_config_file() const { return has_config_file_; }
-  admin::Connections& connections();
+  Connections& connections();
 
   // Writes the command's result: the report with --json, else the text.
   void Print(const google::protobuf::Message& report, const std::string& text) const;
@@ -45,7 +45,7 @@ class Context {
   std::unique_ptr<config::Loader> loader_;
   Config config_;
   bool has_config_file_ = false;
-  std::optional<admin::Connections> connections_;
+  std::optional<Connections> connections_;
 };
 
 }  // namespace walpost::cli

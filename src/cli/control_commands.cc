@@ -1,14 +1,14 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "admin/drain.h"
-#include "admin/orders.h"
-#include "admin/survey.h"
-#include "admin/tail.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/context.h"
 #include "cli/screen.h"
+#include "control/drain.h"
+#include "control/orders.h"
+#include "control/tail.h"
+#include "health/survey.h"
 
 namespace walpost::cli {
 namespace {
@@ -18,8 +18,8 @@ constexpr const char* kLater = "A relay obeys it when it next reads its orders."
 absl::Status Drain(Context& context) {
   ASSIGN_OR_RETURN(const absl::Duration timeout,
                    context.arguments().Duration("--timeout", absl::Minutes(5)));
-  admin::Connections connections(context.config(), context.stop(), admin::kSurveyTimeout);
-  ASSIGN_OR_RETURN(const report::DrainReport report, admin::Drain(connections, timeout));
+  Connections connections(context.config(), context.stop(), health::kSurveyTimeout);
+  ASSIGN_OR_RETURN(const report::DrainReport report, control::Drain(connections, timeout));
   context.Print(report, absl::StrFormat("Drained up to %s in %s.\n", report.drained_to_lsn(),
                                         HumanDuration(absl::Seconds(report.waited_seconds()))));
   return absl::OkStatus();
@@ -28,7 +28,7 @@ absl::Status Drain(Context& context) {
 absl::Status SetPaused(Context& context, bool paused) {
   ASSIGN_OR_RETURN(
       const report::OrderReport report,
-      admin::SetPaused(context.connections(), paused, context.arguments().Value("--reason")));
+      control::SetPaused(context.connections(), paused, context.arguments().Value("--reason")));
   const std::string name = Quoted(report.name());
   context.Print(report, (report.obeyed()
                              ? absl::StrFormat("Relay %s has %s.\n", name, report.order())
@@ -48,7 +48,7 @@ absl::Status Skip(Context& context) {
   if (!context.Confirm("Unless it can be sent, event " + Quoted(id) + " will never reach Kafka."))
     return Failure("called off; nothing was changed");
   ASSIGN_OR_RETURN(const report::OrderReport report,
-                   admin::Skip(context.connections(), id, reason));
+                   control::Skip(context.connections(), id, reason));
   context.Print(report,
                 report.obeyed()
                     ? absl::StrFormat("Event %s was skipped.\n", Quoted(id))
@@ -84,7 +84,7 @@ absl::Status Tail(Context& context) {
     return ConfigError("--limit %s is not a count", Quoted(limit))
         .Hint("Write a number, such as 10.");
   }
-  return admin::Tail(context.connections(), [&](const report::TailedEvent& event) {
+  return control::Tail(context.connections(), [&](const report::TailedEvent& event) {
     context.json() ? context.Print(event, "") : ShowEvent(event);
     return --left > 0 && std::ferror(stdout) == 0;
   });

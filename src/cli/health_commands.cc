@@ -5,15 +5,15 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "admin/doctor.h"
-#include "admin/polled.h"
-#include "admin/status.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/context.h"
 #include "cli/output.h"
 #include "cli/screen.h"
+#include "command/polled.h"
+#include "health/doctor.h"
+#include "health/status.h"
 
 namespace walpost::cli {
 namespace {
@@ -105,7 +105,7 @@ class Trend {
   std::deque<uint64_t> samples_;
 };
 
-absl::Status Watch(const Context& context, admin::StatusReader& reader) {
+absl::Status Watch(const Context& context, health::StatusReader& reader) {
   Trend rate;
   Trend lag;
   do {
@@ -137,7 +137,7 @@ absl::Status Watch(const Context& context, admin::StatusReader& reader) {
 }
 
 absl::Status Status(Context& context) {
-  admin::StatusReader reader(context.config(), context.stop());
+  health::StatusReader reader(context.config(), context.stop());
   if (context.arguments().Has("--watch")) return Watch(context, reader);
   const StatusReport status = reader.Read();
   if (Screen screen; context.json()) {
@@ -146,7 +146,7 @@ absl::Status Status(Context& context) {
     DrawStatus(status, screen);
     screen.Show();
   }
-  return AlreadyShown(admin::VerdictOf(status));
+  return AlreadyShown(health::VerdictOf(status));
 }
 
 void ShowFindings(const report::DoctorReport& report, const std::string& purpose) {
@@ -174,10 +174,10 @@ void ShowFindings(const report::DoctorReport& report, const std::string& purpose
 }
 
 absl::Status Doctor(Context& context) {
-  RETURN_IF_ERROR(admin::RequireWalSource(context.config()));
-  using Purpose = admin::DoctorOptions::Purpose;
+  RETURN_IF_ERROR(RequireWalSource(context.config()));
+  using Purpose = health::DoctorOptions::Purpose;
   const std::string purpose = absl::AsciiStrToLower(context.arguments().Value("--for"));
-  admin::DoctorOptions options{.standby_url = context.arguments().Value("--standby")};
+  health::DoctorOptions options{.standby_url = context.arguments().Value("--standby")};
   if (purpose == "failover") {
     options.purpose = Purpose::kFailover;
   } else if (purpose == "upgrade") {
@@ -188,9 +188,9 @@ absl::Status Doctor(Context& context) {
   if (!options.standby_url.empty() && options.purpose != Purpose::kFailover)
     return ConfigError("--standby goes with --for failover").Hint("See walpost doctor --help.");
 
-  admin::Connections connections(context.config(), context.stop(), admin::kSurveyTimeout);
-  const report::DoctorReport report = admin::JudgeDoctorFacts(
-      context.config(), options, admin::GatherDoctorFacts(connections, options));
+  Connections connections(context.config(), context.stop(), health::kSurveyTimeout);
+  const report::DoctorReport report = health::JudgeDoctorFacts(
+      context.config(), options, health::GatherDoctorFacts(connections, options));
   context.json() ? context.Print(report, "") : ShowFindings(report, purpose);
   return report.healthy() ? absl::OkStatus() : AlreadyShown(Failure("a check found a problem"));
 }

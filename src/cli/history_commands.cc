@@ -1,15 +1,15 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "admin/prune.h"
-#include "admin/recover.h"
-#include "admin/replay.h"
-#include "admin/trace.h"
-#include "admin/verify.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/context.h"
 #include "cli/table.h"
+#include "history/recover.h"
+#include "history/replay.h"
+#include "history/trace.h"
+#include "history/verify.h"
+#include "retention/prune.h"
 
 namespace walpost::cli {
 namespace {
@@ -20,7 +20,7 @@ const Flag kSince = {
 
 absl::StatusOr<std::optional<absl::Time>> TimeOf(Context& context, const std::string& flag) {
   if (!context.arguments().Has(flag)) return std::nullopt;
-  return admin::ResolveTime(context.connections(), flag, context.arguments().Value(flag));
+  return ResolveTime(context.connections(), flag, context.arguments().Value(flag));
 }
 
 // An unset shell variable must not quietly turn "archive" into "delete", or a copy into a resend.
@@ -59,9 +59,9 @@ class Summary {
 absl::Status Verify(Context& context) {
   ASSIGN_OR_RETURN(const std::optional<absl::Time> since, TimeOf(context, "--since"));
   absl::Status verdict;
-  ASSIGN_OR_RETURN(
-      const report::VerifyReport report,
-      admin::Verify(context.connections(), {since, context.arguments().Has("--repair")}, verdict));
+  ASSIGN_OR_RETURN(const report::VerifyReport report,
+                   history::Verify(context.connections(),
+                                   {since, context.arguments().Has("--repair")}, verdict));
   Summary summary;
   summary.Text("since", report.since());
   summary.Always("rows", report.rows());
@@ -84,7 +84,7 @@ absl::Status Verify(Context& context) {
 
 absl::Status Trace(Context& context) {
   ASSIGN_OR_RETURN(const report::TraceReport report,
-                   admin::Trace(context.connections(), context.arguments().Value("id")));
+                   history::Trace(context.connections(), context.arguments().Value("id")));
   Summary summary;
   summary.Text("event", report.id());
   summary.Text("state", report.state());
@@ -114,7 +114,7 @@ absl::Status Replay(Context& context) {
         .Hint("Give either --all, or any of --since, --id and --key.");
   }
   RETURN_IF_ERROR(RefuseEmpty(arguments, {"--to-topic"}));
-  admin::ReplayOptions options{
+  history::ReplayOptions options{
       .filter = {.ids = arguments.Values("--id"), .keys = arguments.Values("--key")},
       .to_topic = arguments.Value("--to-topic"),
       .dry_run = arguments.Has("--dry-run")};
@@ -127,7 +127,7 @@ absl::Status Replay(Context& context) {
   ASSIGN_OR_RETURN(options.filter.since, TimeOf(context, "--since"));
   ASSIGN_OR_RETURN(options.filter.until, TimeOf(context, "--until"));
   ASSIGN_OR_RETURN(const report::ReplayReport report,
-                   admin::Replay(context.connections(), options));
+                   history::Replay(context.connections(), options));
   Summary summary;
   summary.Text("since", report.since());
   summary.Text("until", report.until());
@@ -139,12 +139,12 @@ absl::Status Replay(Context& context) {
 
 absl::Status Recover(Context& context) {
   const Arguments& arguments = context.arguments();
-  admin::RecoverOptions options{.dry_run = arguments.Has("--dry-run"),
-                                .new_cluster = arguments.Has("--new-cluster"),
-                                .force = arguments.Has("--force")};
+  history::RecoverOptions options{.dry_run = arguments.Has("--dry-run"),
+                                  .new_cluster = arguments.Has("--new-cluster"),
+                                  .force = arguments.Has("--force")};
   ASSIGN_OR_RETURN(options.since, TimeOf(context, "--since"));
   ASSIGN_OR_RETURN(const report::RecoverReport report,
-                   admin::Recover(context.connections(), options));
+                   history::Recover(context.connections(), options));
   if (report.problem().empty()) {
     context.Print(report,
                   "Continuity is intact, so there is nothing to recover. To compare the table with "
@@ -172,13 +172,13 @@ absl::Status Prune(Context& context) {
     return ConfigError("say how old a row must be to go").Hint("Give --older-than, such as 7d.");
   }
   RETURN_IF_ERROR(RefuseEmpty(arguments, {"--archive-table", "--archive-file"}));
-  admin::PruneOptions options{
+  retention::PruneOptions options{
       .archive = {arguments.Value("--archive-table"), arguments.Value("--archive-file"),
                   arguments.Values("--redact")},
       .dry_run = arguments.Has("--dry-run")};
   // A prune by hand must neither bypass the configured archive nor write to it in the clear.
   const RetentionConfig& retention = context.config().retention();
-  admin::ArchiveOptions& archive = options.archive;
+  retention::ArchiveOptions& archive = options.archive;
   if (!archive.any()) {
     archive.table = retention.archive_table();
     archive.file = retention.archive_file();
@@ -187,7 +187,8 @@ absl::Status Prune(Context& context) {
     archive.redact.insert(archive.redact.end(), retention.redact().begin(),
                           retention.redact().end());
   ASSIGN_OR_RETURN(options.older_than, arguments.Duration("--older-than", absl::ZeroDuration()));
-  ASSIGN_OR_RETURN(const report::PruneReport report, admin::Prune(context.connections(), options));
+  ASSIGN_OR_RETURN(const report::PruneReport report,
+                   retention::Prune(context.connections(), options));
   const bool dry = report.dry_run();
   Summary summary;
   summary.Text("created before", report.cutoff());

@@ -6,7 +6,7 @@
 #include "base/logging.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "service/report_json.h"
+#include "health/report_json.h"
 #include "walpost/report/setup.pb.h"
 
 namespace walpost::cli {
@@ -31,7 +31,7 @@ void PrintError(const absl::Status& status, bool json) {
   error.set_detail(WithoutSecrets(DetailOf(status)));
   error.set_hint(WithoutSecrets(HintOf(status)));
   error.set_exit_code(ExitCode(status));
-  if (json) return PrintLines(stderr, service::ReportJson(error) + "\n");
+  if (json) return PrintLines(stderr, health::ReportJson(error) + "\n");
   std::string text = "error: " + error.error() + "\n";
   if (!error.detail().empty()) text += "detail: " + error.detail() + "\n";
   if (!error.hint().empty()) text += "hint: " + error.hint() + "\n";

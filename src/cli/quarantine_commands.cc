@@ -1,9 +1,9 @@
-#include "admin/quarantine.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/context.h"
 #include "cli/table.h"
+#include "quarantine/operations.h"
 
 namespace walpost::cli {
 namespace {
@@ -28,7 +28,7 @@ std::string ProblemOf(const report::QuarantinedEvent& event) {
 absl::Status List(Context& context) {
   const auto limit = context.arguments().Has("--all") ? std::nullopt : std::optional(kMostListed);
   ASSIGN_OR_RETURN(const report::QuarantineList list,
-                   admin::ListQuarantine(context.connections(), limit));
+                   quarantine::ListQuarantine(context.connections(), limit));
   Table rows = {{"ID", "TOPIC", "KEY", "PARKED", "PROBLEM"}};
   for (const report::QuarantinedEvent& event : list.events()) {
     rows.push_back({event.id(), TopicOf(event),
@@ -43,8 +43,9 @@ absl::Status List(Context& context) {
 }
 
 absl::Status Show(Context& context) {
-  ASSIGN_OR_RETURN(const report::QuarantinedRecord record,
-                   admin::ShowQuarantined(context.connections(), context.arguments().Value("id")));
+  ASSIGN_OR_RETURN(
+      const report::QuarantinedRecord record,
+      quarantine::ShowQuarantined(context.connections(), context.arguments().Value("id")));
   const report::QuarantinedEvent& event = record.event();
   Table rows = {{"Event", event.id()},
                 {"Problem", ProblemOf(event)},
@@ -75,7 +76,7 @@ absl::Status Retry(Context& context) {
       arguments.Has("--to-topic") ? std::optional(arguments.Value("--to-topic")) : std::nullopt;
   ASSIGN_OR_RETURN(
       const report::QuarantineChange change,
-      admin::RetryQuarantined(context.connections(), arguments.Values("id"), to_topic));
+      quarantine::RetryQuarantined(context.connections(), arguments.Values("id"), to_topic));
   context.Print(change,
                 absl::StrFormat("Released: %s. Still with a problem: %s.\nThe running relay sends "
                                 "released events, and then those that waited behind them.\n",
@@ -87,7 +88,7 @@ absl::Status Drop(Context& context) {
   const Arguments& arguments = context.arguments();
   ASSIGN_OR_RETURN(
       const report::QuarantineChange change,
-      admin::DropQuarantined(
+      quarantine::DropQuarantined(
           context.connections(), arguments.Values("id"),
           arguments.Has("--reason") ? arguments.Value("--reason") : "dropped from quarantine",
           [&](const std::string& consequence) { return context.Confirm(consequence); }));

@@ -1,16 +1,16 @@
 #include <glog/logging.h>
 
 #include "absl/strings/str_join.h"
-#include "admin/init.h"
-#include "admin/retention.h"
-#include "admin/sweep.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/context.h"
 #include "cli/output.h"
 #include "config/render.h"
+#include "retention/retention.h"
+#include "retention/sweep.h"
 #include "service/run_poller.h"
+#include "setup/init.h"
 
 namespace walpost::cli {
 namespace {
@@ -51,7 +51,7 @@ absl::Status Init(Context& context) {
   const Arguments& arguments = context.arguments();
   ASSIGN_OR_RETURN(
       const report::InitReport report,
-      admin::Init(context.connections(),
+      setup::Init(context.connections(),
                   {.create_table = arguments.Has("--create-table"),
                    .dry_run = arguments.Has("--dry-run"),
                    .write_config_to = context.has_config_file() ? "" : kDefaultConfigFile}));
@@ -63,8 +63,8 @@ absl::Status Init(Context& context) {
 absl::Status InitBeforeRun(Context& context) {
   while (true) {
     ASSIGN_OR_RETURN(Config config, context.config_provider()());
-    admin::Connections connections(std::move(config), context.stop());
-    const absl::StatusOr<report::InitReport> report = admin::Init(
+    Connections connections(std::move(config), context.stop());
+    const absl::StatusOr<report::InitReport> report = setup::Init(
         connections, {.create_table = context.arguments().Has("--create-table"), .revive = false});
     if (report.ok()) {
       for (const std::string& step : report->steps()) LOG(INFO) << "done: " << step;
@@ -87,11 +87,12 @@ absl::Status Run(Context& context) {
   }
   const ConfigProvider provider = context.config_provider();
   const service::RunOptions options{.until_caught_up = arguments.Has("--until-caught-up")};
-  ASSIGN_OR_RETURN(const std::unique_ptr<Worker> retention, admin::StartRetention(provider));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Worker> retention, retention::StartRetention(provider));
   if (context.config().source() == Config::POLL)
     return service::RunPoller(provider, options, context.stop());
-  return admin::WhileMarking(provider, context.stop(), options.until_caught_up,
-                             [&] { return service::RunRelay(provider, options, context.stop()); });
+  return retention::WhileMarking(provider, context.stop(), options.until_caught_up, [&] {
+    return service::RunRelay(provider, options, context.stop());
+  });
 }
 
 absl::Status ShowConfig(Context& context) {

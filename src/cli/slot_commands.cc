@@ -1,10 +1,10 @@
-#include "admin/init.h"
-#include "admin/slots.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/context.h"
 #include "cli/table.h"
+#include "setup/init.h"
+#include "setup/slots.h"
 
 namespace walpost::cli {
 namespace {
@@ -19,8 +19,8 @@ std::string StateOf(const report::Slot& slot) {
 
 absl::Status Create(Context& context) {
   // A slot without its publication and checkpoint would be a trap, so this is init without a file.
-  ASSIGN_OR_RETURN(const report::InitReport done, admin::Init(context.connections(), {}));
-  ASSIGN_OR_RETURN(const report::Slot slot, admin::SlotStatus(context.connections()));
+  ASSIGN_OR_RETURN(const report::InitReport done, setup::Init(context.connections(), {}));
+  ASSIGN_OR_RETURN(const report::Slot slot, setup::SlotStatus(context.connections()));
   const bool created = std::ranges::any_of(done.steps(), [](const std::string& step) {
     return step.starts_with("create replication slot");
   });
@@ -36,7 +36,7 @@ absl::Status Create(Context& context) {
 }
 
 absl::Status Status(Context& context) {
-  ASSIGN_OR_RETURN(const report::Slot slot, admin::SlotStatus(context.connections()));
+  ASSIGN_OR_RETURN(const report::Slot slot, setup::SlotStatus(context.connections()));
   const std::string headroom =
       slot.has_safe_wal_bytes()
           ? HumanSize(std::max<int64_t>(slot.safe_wal_bytes(), 0)) + " before it is invalidated"
@@ -56,7 +56,7 @@ absl::Status Status(Context& context) {
 
 absl::Status List(Context& context) {
   ASSIGN_OR_RETURN(postgres::Connection* const connection, context.connections().Postgres());
-  ASSIGN_OR_RETURN(const report::SlotList list, admin::ListSlots(*connection));
+  ASSIGN_OR_RETURN(const report::SlotList list, setup::ListSlots(*connection));
   Table rows = {{"NAME", "DATABASE", "PLUGIN", "LAG", "RETAINED", "STATE"}};
   for (const report::Slot& slot : list.slots()) {
     rows.push_back({slot.name(), slot.database(),
@@ -68,7 +68,7 @@ absl::Status List(Context& context) {
   return absl::OkStatus();
 }
 
-admin::SlotChangeOptions ChangeOptions(const Context& context) {
+setup::SlotChangeOptions ChangeOptions(const Context& context) {
   return {context.arguments().Has("--force"),
           [&](const std::string& consequence) { return context.Confirm(consequence); }};
 }
@@ -84,7 +84,7 @@ void PrintChange(const Context& context, const report::SlotChange& change) {
 
 absl::Status Drop(Context& context) {
   ASSIGN_OR_RETURN(const report::SlotChange change,
-                   admin::DropSlot(context.connections(), ChangeOptions(context)));
+                   setup::DropSlot(context.connections(), ChangeOptions(context)));
   PrintChange(context, change);
   return absl::OkStatus();
 }
@@ -96,7 +96,7 @@ absl::Status Advance(Context& context) {
         .Hint("Write it as PostgreSQL does, such as 16/B374D848.");
   }
   ASSIGN_OR_RETURN(const report::SlotChange change,
-                   admin::AdvanceSlot(context.connections(), to, ChangeOptions(context)));
+                   setup::AdvanceSlot(context.connections(), to, ChangeOptions(context)));
   PrintChange(context, change);
   return absl::OkStatus();
 }

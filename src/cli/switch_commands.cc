@@ -1,17 +1,16 @@
 #include "absl/strings/numbers.h"
-#include "admin/debezium/diff.h"
-#include "admin/debezium/switch.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/context.h"
 #include "cli/output.h"
 #include "cli/table.h"
+#include "debezium/diff.h"
+#include "debezium/switch.h"
 
 namespace walpost::cli {
 namespace {
 
-namespace debezium = admin::debezium;
 using report::Difference;
 
 constexpr uint64_t kDefaultDiffEvents = 10'000;

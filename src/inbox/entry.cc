@@ -3,8 +3,8 @@
 #include "absl/strings/escaping.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "format/json_text.h"
 #include "outbox/encryption.h"
-#include "outbox/json_text.h"
 
 namespace walpost::inbox {
 namespace {
@@ -20,8 +20,8 @@ std::string TextOrHex(std::string_view bytes) {
   return IsText(bytes) ? std::string(bytes) : Hex(bytes);
 }
 
-outbox::Bytes LastHeader(const outbox::Record& record, std::string_view name) {
-  outbox::Bytes value;
+Bytes LastHeader(const outbox::Record& record, std::string_view name) {
+  Bytes value;
   for (const outbox::Header& header : record.headers) {
     if (header.name == name) value = header.value;
   }
@@ -29,13 +29,13 @@ outbox::Bytes LastHeader(const outbox::Record& record, std::string_view name) {
 }
 
 std::string HeadersJson(const outbox::Record& record) {
-  outbox::Buffer json;
+  format::Buffer json;
   json.Append("{");
   for (const outbox::Header& header : record.headers) {
     if (json.view().size() > 1) json.Append(",");
-    outbox::AppendJsonString(TextOrHex(header.name), json);
+    format::AppendJsonString(TextOrHex(header.name), json);
     json.Append(header.value ? ":" : ":null");
-    if (header.value) outbox::AppendJsonString(TextOrHex(*header.value), json);
+    if (header.value) format::AppendJsonString(TextOrHex(*header.value), json);
   }
   json.Append("}");
   return std::string(json.view());
@@ -45,7 +45,7 @@ std::string HeadersJson(const outbox::Record& record) {
 
 absl::StatusOr<Entry> ToEntry(const outbox::Record& record, int64_t offset,
                               outbox::PayloadReader& reader, bool has_keys) {
-  const outbox::Bytes cloud_id = LastHeader(record, "ce_id");
+  const Bytes cloud_id = LastHeader(record, "ce_id");
   Entry entry{.topic = std::string(record.topic),
               .source = TextOrHex(LastHeader(record, "ce_source").value_or("")),
               .id = TextOrHex(cloud_id ? *cloud_id : LastHeader(record, "id").value_or("")),
@@ -59,7 +59,7 @@ absl::StatusOr<Entry> ToEntry(const outbox::Record& record, int64_t offset,
     return Undeliverable("its id and source are longer than %d bytes", kLongestIdentity);
   if (!has_keys && LastHeader(record, outbox::kEncryptedHeader))
     return Undeliverable("it is encrypted").Hint("Set encryption.key_file.");
-  ASSIGN_OR_RETURN(const outbox::Bytes payload, reader.Read(record));
+  ASSIGN_OR_RETURN(const Bytes payload, reader.Read(record));
   if (record.key) entry.key = TextOrHex(*record.key);
   if (payload && IsText(*payload)) {
     entry.payload = *payload;

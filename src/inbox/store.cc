@@ -42,7 +42,7 @@ ON CONFLICT (topic, kafka_partition) DO UPDATE SET next_offset = excluded.next_o
 template <size_t kColumns>
 class Arrays {
  public:
-  void Add(const std::array<outbox::Bytes, kColumns>& row) {
+  void Add(const std::array<Bytes, kColumns>& row) {
     for (size_t i = 0; i < kColumns; ++i) postgres::AppendElement(row[i], texts_[i]);
   }
   postgres::Connection::Parameters Finish() const {

@@ -19,8 +19,7 @@ std::string KeySuffix(const ControlRecord& record) {
 }  // namespace
 
 outbox::Record ControlLog::Entry::ToRecord(std::string_view topic) const {
-  return {
-      .topic = topic, .key = key, .value = value.empty() ? outbox::Bytes() : value, .partition = 0};
+  return {.topic = topic, .key = key, .value = value.empty() ? Bytes() : value, .partition = 0};
 }
 
 ControlLog::Entry ControlLog::Encode(ControlRecord record) const {

@@ -81,12 +81,12 @@ bool IsPurge(rd_kafka_resp_err_t code) {
 }
 
 // To librdkafka a null pointer means null, whatever the length.
-void* Pointer(const outbox::Bytes& bytes) {
+void* Pointer(const Bytes& bytes) {
   if (!bytes) return nullptr;
   return const_cast<char*>(bytes->empty() ? "" : bytes->data());
 }
 
-size_t Length(const outbox::Bytes& bytes) { return bytes ? bytes->size() : 0; }
+size_t Length(const Bytes& bytes) { return bytes ? bytes->size() : 0; }
 
 }  // namespace
 

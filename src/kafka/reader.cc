@@ -11,7 +11,7 @@ namespace {
 // The first release with fetch.queue.backoff.ms; before it, a full queue pauses fetching for 1 s.
 constexpr int kFirstWithQueueBackoff = 0x02020000;
 
-outbox::Bytes View(const void* bytes, size_t size) {
+Bytes View(const void* bytes, size_t size) {
   if (bytes == nullptr) return std::nullopt;
   return std::string_view(static_cast<const char*>(bytes), size);
 }

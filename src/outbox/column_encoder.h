@@ -6,10 +6,10 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "outbox/buffer.h"
-#include "outbox/connect_type.h"
-#include "outbox/inferred_schema.h"
-#include "outbox/json_expansion.h"
+#include "format/buffer.h"
+#include "format/connect_type.h"
+#include "format/inferred_schema.h"
+#include "format/json_expansion.h"
 #include "outbox/record.h"
 #include "outbox/row.h"
 
@@ -17,7 +17,7 @@ namespace walpost::outbox {
 
 // The part of a record that something is encoded for.
 enum class Part : uint8_t { kKey, kValue, kHeader };
-const Encoder& EncoderOf(Part part, const OutboxConfig& config);
+const format::Encoder& EncoderOf(Part part, const OutboxConfig& config);
 
 // Writes one column in the configured format.
 class ColumnEncoder {
@@ -42,8 +42,8 @@ class ColumnEncoder {
   // Encode in steps, for a field of a struct. The schema lacks its closing brace, and is false if
   // the value has none.
   absl::Status Load(const pgoutput::Cell& cell);
-  bool AppendSchema(Buffer& out);
-  void AppendJson(Buffer& out);
+  bool AppendSchema(format::Buffer& out);
+  void AppendJson(format::Buffer& out);
 
  private:
   absl::Status Transcode(const pgoutput::Cell& cell, Bytes& bytes);
@@ -51,21 +51,21 @@ class ColumnEncoder {
   bool verbatim_ = false;
   bool raw_bytes_ = false;
   bool null_stays_null_ = false;
-  Encoder::Format format_ = Encoder::TEXT;
+  format::Encoder::Format format_ = format::Encoder::TEXT;
   std::string name_;
   std::string struct_name_;
-  ConnectType type_;
-  std::unique_ptr<JsonExpansion> expansion_;
-  std::unique_ptr<InferredSchema> inferred_schema_;
+  format::ConnectType type_;
+  std::unique_ptr<format::JsonExpansion> expansion_;
+  std::unique_ptr<format::InferredSchema> inferred_schema_;
 
-  Datum datum_;
+  format::Datum datum_;
   bool expanded_ = false;
-  Buffer out_;
+  format::Buffer out_;
 };
 
 // Writes {"schema":...,"payload":...}, or the payload alone, from an encoder's steps.
 template <typename Steps>
-void AppendJsonRecord(Steps& steps, bool with_schema, Buffer& out) {
+void AppendJsonRecord(Steps& steps, bool with_schema, format::Buffer& out) {
   if (with_schema) {
     out.Append(R"({"schema":)");
     if (const size_t start = out.size(); steps.AppendSchema(out)) {

@@ -6,7 +6,7 @@
 
 namespace walpost::outbox {
 
-absl::StatusOr<Encryptor> Encryptor::Create(std::shared_ptr<KeyFile> keys,
+absl::StatusOr<Encryptor> Encryptor::Create(std::shared_ptr<format::KeyFile> keys,
                                             const std::vector<std::string>& fields) {
   Encryptor encryptor(std::move(keys));
   const auto announce = [&](std::string_view path) {
@@ -16,7 +16,7 @@ absl::StatusOr<Encryptor> Encryptor::Create(std::shared_ptr<KeyFile> keys,
     announce(kWholePayload);
     return encryptor;
   }
-  absl::StatusOr<JsonPathEditor> editor = JsonPathEditor::Create(fields);
+  absl::StatusOr<format::JsonPathEditor> editor = format::JsonPathEditor::Create(fields);
   if (!editor.ok()) return WithContext(editor.status(), "encryption.fields");
   encryptor.editor_ = *std::move(editor);
   for (const std::string& field : fields) announce(field);
@@ -25,7 +25,7 @@ absl::StatusOr<Encryptor> Encryptor::Create(std::shared_ptr<KeyFile> keys,
 
 absl::StatusOr<std::string_view> Encryptor::Seal(std::string_view value) {
   if (editor_) {
-    return editor_->Edit(value, [&](std::string_view field, Buffer& out) {
+    return editor_->Edit(value, [&](std::string_view field, format::Buffer& out) {
       out.Append('"');
       absl::Status status = jwe_.Append(field, out);
       out.Append('"');

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "outbox/json_path.h"
-#include "outbox/jwe.h"
+#include "format/json_path.h"
+#include "format/jwe.h"
 #include "outbox/record.h"
 
 namespace walpost::outbox {
@@ -23,7 +23,7 @@ inline constexpr std::string_view kWholePayload = "$";
 class Encryptor {
  public:
   // With no fields, the whole value is encrypted. The error is a ConfigError.
-  static absl::StatusOr<Encryptor> Create(std::shared_ptr<KeyFile> keys,
+  static absl::StatusOr<Encryptor> Create(std::shared_ptr<format::KeyFile> keys,
                                           const std::vector<std::string>& fields);
 
   // A null value stays null. After an error, which is Undeliverable, the value is null.
@@ -31,13 +31,13 @@ class Encryptor {
   bool is_whole() const { return !editor_.has_value(); }
 
  private:
-  explicit Encryptor(std::shared_ptr<KeyFile> keys) : jwe_(std::move(keys)) {}
+  explicit Encryptor(std::shared_ptr<format::KeyFile> keys) : jwe_(std::move(keys)) {}
   absl::StatusOr<std::string_view> Seal(std::string_view value);
 
-  JweEncryptor jwe_;
-  std::optional<JsonPathEditor> editor_;
+  format::JweEncryptor jwe_;
+  std::optional<format::JsonPathEditor> editor_;
   std::vector<std::string> header_values_;
-  Buffer out_;
+  format::Buffer out_;
 };
 
 }  // namespace walpost::outbox

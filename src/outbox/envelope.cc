@@ -7,9 +7,9 @@
 
 #include "absl/strings/ascii.h"
 #include "base/status.h"
-#include "outbox/buffer.h"
-#include "outbox/iso_time.h"
-#include "outbox/pg_text.h"
+#include "format/buffer.h"
+#include "format/iso_time.h"
+#include "format/pg_text.h"
 #include "walpost/event.pb.h"
 #include "walpost/outbox_config.pb.h"
 
@@ -36,7 +36,7 @@ absl::StatusOr<std::optional<int>> FindText(ColumnFinder& columns, const std::st
     if (found.size() > 1) return columns.Ambiguous(found, key);
     index = columns.Use(found.front());
   }
-  if (index && columns.column(*index).type_oid == oid::kBytea) return std::nullopt;
+  if (index && columns.column(*index).type_oid == format::oid::kBytea) return std::nullopt;
   return index;
 }
 
@@ -110,17 +110,17 @@ class CloudEvent final : public Envelope {
   std::string_view Time(Row row, const Origin& origin) {
     constexpr absl::Time kYear10000 = absl::FromUnixSeconds(253'402'300'800);
     const Bytes text = TextAt(row, attributes_.time);
-    absl::Time time = text ? ParseTimestamp(*text).value_or(kYear10000) : kYear10000;
+    absl::Time time = text ? format::ParseTimestamp(*text).value_or(kYear10000) : kYear10000;
     if (time < absl::UnixEpoch() || time >= kYear10000) time = origin.commit_time;
     time_.Clear();
-    AppendIsoTimestamp(time, kShortestFraction, time_);
+    format::AppendIsoTimestamp(time, format::kShortestFraction, time_);
     time_.Append('Z');
     return time_.view();
   }
 
   Attributes attributes_;
   std::string source_;
-  Buffer time_;
+  format::Buffer time_;
 };
 
 class ProtobufEvent final : public Envelope {

@@ -8,8 +8,8 @@
 #include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "outbox/json_text.h"
-#include "outbox/pg_text.h"
+#include "format/json_text.h"
+#include "format/pg_text.h"
 
 namespace walpost::outbox {
 namespace {
@@ -19,7 +19,7 @@ constexpr std::string_view kRenamedPrefix = "headers.";
 // Consumers trust these to be the relay's own, so a row's data cannot supply them.
 bool IsReserved(std::string_view name) { return name == "id" || name.starts_with("walpost."); }
 
-bool CanHoldObject(uint32_t type) { return oid::IsJson(type) || oid::IsText(type); }
+bool CanHoldObject(uint32_t type) { return format::oid::IsJson(type) || format::oid::IsText(type); }
 
 // Lines of name=value, as java.util.Properties stores them.
 void AppendSpanContext(std::string_view text, std::vector<Header>& headers) {
@@ -91,24 +91,24 @@ absl::Status HeaderEncoder::Append(Row row, std::vector<Header>& headers) {
 }
 
 absl::Status HeaderEncoder::AppendObject(std::string_view json, std::vector<Header>& headers) {
-  using Kind = JsonDocument::Kind;
-  if (const auto outcome = object_.Parse(json); outcome != JsonDocument::Outcome::kParsed) {
+  using Kind = format::JsonDocument::Kind;
+  if (const auto outcome = object_.Parse(json); outcome != format::JsonDocument::Outcome::kParsed) {
     return Undeliverable("headers column %s %s", Quoted(object_column_),
-                         JsonDocument::Explain(outcome));
+                         format::JsonDocument::Explain(outcome));
   }
-  if (object_.kind(JsonDocument::kRoot) == Kind::kNull) return absl::OkStatus();
-  if (object_.kind(JsonDocument::kRoot) != Kind::kObject) {
+  if (object_.kind(format::JsonDocument::kRoot) == Kind::kNull) return absl::OkStatus();
+  if (object_.kind(format::JsonDocument::kRoot) != Kind::kObject) {
     return Undeliverable("headers column %s does not hold a JSON object", Quoted(object_column_));
   }
   // Room for everything at once, so that no view is left behind. A renamed member may double.
   decoded_.Clear();
-  decoded_.Reserve((2 * json.size()) + Buffer::kSlack);
-  const auto decode = [&](JsonDocument::Index string) {
+  decoded_.Reserve((2 * json.size()) + format::Buffer::kSlack);
+  const auto decode = [&](format::JsonDocument::Index string) {
     const size_t start = decoded_.size();
-    AppendDecodedJsonString(object_.source(string), decoded_);
+    format::AppendDecodedJsonString(object_.source(string), decoded_);
     return decoded_.view().substr(start);
   };
-  object_.ForEachMember(JsonDocument::kRoot, [&](auto name, auto value) {
+  object_.ForEachMember(format::JsonDocument::kRoot, [&](auto name, auto value) {
     Header& header = headers.emplace_back();
     header.name = decode(name);
     if (IsReserved(header.name)) {

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include "format/json_document.h"
 #include "outbox/column_encoder.h"
 #include "outbox/column_finder.h"
-#include "outbox/json_document.h"
 
 namespace walpost::outbox {
 
@@ -36,8 +36,8 @@ class HeaderEncoder {
   std::optional<int> span_context_index_;
   std::optional<int> object_index_;
   std::string object_column_;
-  JsonDocument object_;
-  Buffer decoded_;
+  format::JsonDocument object_;
+  format::Buffer decoded_;
 };
 
 }  // namespace walpost::outbox

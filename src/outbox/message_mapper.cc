@@ -6,16 +6,16 @@
 
 #include "base/status.h"
 #include "base/text.h"
-#include "outbox/json_text.h"
-#include "outbox/pg_text.h"
+#include "format/json_text.h"
+#include "format/pg_text.h"
 #include "outbox/row_binding.h"
 #include "outbox/rules.h"
 
 namespace walpost::outbox {
 namespace {
 
-using Index = JsonDocument::Index;
-using Kind = JsonDocument::Kind;
+using Index = format::JsonDocument::Index;
+using Kind = format::JsonDocument::Kind;
 using pgoutput::Cell;
 
 constexpr size_t kMaxBindings = 64;
@@ -28,19 +28,19 @@ struct MemberType {
   std::string_view name;
 };
 
-MemberType TypeOf(const JsonDocument& document, Index value) {
+MemberType TypeOf(const format::JsonDocument& document, Index value) {
   const Kind kind = document.kind(value);
   const std::string_view text = document.source(value);
-  if (kind == Kind::kNull) return {'n', oid::kText, ColumnFinder::kUnknownType};
-  if (kind == Kind::kString) return {'s', oid::kText, "text"};
-  if (kind == Kind::kBoolean) return {'b', oid::kBool, "bool"};
+  if (kind == Kind::kNull) return {'n', format::oid::kText, ColumnFinder::kUnknownType};
+  if (kind == Kind::kString) return {'s', format::oid::kText, "text"};
+  if (kind == Kind::kBoolean) return {'b', format::oid::kBool, "bool"};
   if (int64_t number = 0;
       kind == Kind::kInteger &&
       std::from_chars(text.data(), text.data() + text.size(), number).ec == std::errc()) {
-    return std::in_range<int32_t>(number) ? MemberType{'i', oid::kInt4, "int4"}
-                                          : MemberType{'l', oid::kInt8, "int8"};
+    return std::in_range<int32_t>(number) ? MemberType{'i', format::oid::kInt4, "int4"}
+                                          : MemberType{'l', format::oid::kInt8, "int8"};
   }
-  return {'j', oid::kJson, "json"};
+  return {'j', format::oid::kJson, "json"};
 }
 
 }  // namespace
@@ -52,19 +52,21 @@ absl::Status MessageMapper::ReadRow(std::string_view prefix, std::string_view co
   };
   // The server converts a row's text to UTF-8, but passes a message's bytes as they are.
   if (!IsUtf8(content)) return refuse("is not UTF-8");
-  if (const auto outcome = document_.Parse(content); outcome != JsonDocument::Outcome::kParsed) {
-    return refuse(JsonDocument::Explain(outcome));
+  if (const auto outcome = document_.Parse(content);
+      outcome != format::JsonDocument::Outcome::kParsed) {
+    return refuse(format::JsonDocument::Explain(outcome));
   }
-  if (document_.kind(JsonDocument::kRoot) != Kind::kObject) return refuse("is not a JSON object");
+  if (document_.kind(format::JsonDocument::kRoot) != Kind::kObject)
+    return refuse("is not a JSON object");
   document_.MergeDuplicateMembers();
 
   // Room for every string at once, so that no view is left behind.
   decoded_.Clear();
-  decoded_.Reserve(content.size() + Buffer::kSlack);
+  decoded_.Reserve(content.size() + format::Buffer::kSlack);
   cells_.clear();
   signature_.Clear();
-  AppendJsonString(prefix, signature_);
-  document_.ForEachMember(JsonDocument::kRoot, [&](Index name, Index value) {
+  format::AppendJsonString(prefix, signature_);
+  document_.ForEachMember(format::JsonDocument::kRoot, [&](Index name, Index value) {
     signature_.Append(document_.source(name));
     signature_.Append(TypeOf(document_, value).letter);
     Cell& cell = cells_.emplace_back();
@@ -72,7 +74,7 @@ absl::Status MessageMapper::ReadRow(std::string_view prefix, std::string_view co
     cell = {Cell::Kind::kText, document_.source(value)};
     if (document_.kind(value) != Kind::kString) return;
     const size_t start = decoded_.size();
-    AppendDecodedJsonString(cell.bytes, decoded_);
+    format::AppendDecodedJsonString(cell.bytes, decoded_);
     cell.bytes = decoded_.view().substr(start);
   });
   if (cells_.size() > kMaxMembers) return refuse("has more than 1600 members");
@@ -84,13 +86,13 @@ absl::StatusOr<Binding*> MessageMapper::BindingFor(std::string_view prefix) {
     return known->second.get();
   }
   TableShape shape{.schema = "message", .name = std::string(prefix)};
-  Buffer scratch;
-  document_.ForEachMember(JsonDocument::kRoot, [&](Index name, Index value) {
+  format::Buffer scratch;
+  document_.ForEachMember(format::JsonDocument::kRoot, [&](Index name, Index value) {
     const MemberType type = TypeOf(document_, value);
     shape.columns.push_back({.name = std::string(document_.Text(name, scratch)),
                              .type_oid = type.oid,
                              .type_name = std::string(type.name),
-                             .is_json_value = type.oid == oid::kJson});
+                             .is_json_value = type.oid == format::oid::kJson});
   });
   auto binding = BindRows(rules_, shape, ColumnFinder::Subject::kMessage);
   // Unlike a table's columns, a message's members are the event's own doing.
@@ -105,7 +107,7 @@ absl::Status MessageMapper::Map(std::string_view prefix, std::string_view conten
   RETURN_IF_ERROR(ReadRow(prefix, content));
   const absl::StatusOr<Binding*> binding = BindingFor(prefix);
   if (binding.ok()) return (*binding)->Map(cells_, origin, record);
-  if (const auto id = document_.Find(JsonDocument::kRoot, rules_.config.columns().id())) {
+  if (const auto id = document_.Find(format::JsonDocument::kRoot, rules_.config.columns().id())) {
     record.id = document_.Text(*id, decoded_);
   }
   return binding.status();

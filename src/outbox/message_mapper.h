@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "outbox/buffer.h"
-#include "outbox/json_document.h"
+#include "format/buffer.h"
+#include "format/json_document.h"
 #include "outbox/mapper.h"
 
 namespace walpost::outbox {
@@ -27,10 +27,10 @@ class MessageMapper {
   absl::StatusOr<Binding*> BindingFor(std::string_view prefix);
 
   const Rules& rules_;
-  JsonDocument document_;
-  Buffer decoded_;
+  format::JsonDocument document_;
+  format::Buffer decoded_;
   std::vector<pgoutput::Cell> cells_;
-  Buffer signature_;  // The prefix, and the members' names and types.
+  format::Buffer signature_;  // The prefix, and the members' names and types.
   absl::flat_hash_map<std::string, std::unique_ptr<Binding>> bindings_;
 };
 

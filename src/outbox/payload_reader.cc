@@ -18,8 +18,9 @@ class Reader final : public PayloadReader {
  public:
   absl::Status Open(const EncryptionConfig& config) {
     if (config.key_file().empty()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(std::shared_ptr<KeyFile> keys, KeyFile::Open(config.key_file()));
-    jwe_ = std::make_unique<JweDecryptor>(std::move(keys));
+    ASSIGN_OR_RETURN(std::shared_ptr<format::KeyFile> keys,
+                     format::KeyFile::Open(config.key_file()));
+    jwe_ = std::make_unique<format::JweDecryptor>(std::move(keys));
     return absl::OkStatus();
   }
 
@@ -28,7 +29,7 @@ class Reader final : public PayloadReader {
     if (!payload || jwe_ == nullptr) return payload;
     RETURN_IF_ERROR(ReadPaths(record));
     // Other JOSE producers send no header of ours.
-    if (paths_.empty() ? LooksLikeJwe(*payload) : paths_.front() == kWholePayload) {
+    if (paths_.empty() ? format::LooksLikeJwe(*payload) : paths_.front() == kWholePayload) {
       out_.Clear();
       RETURN_IF_ERROR(jwe_->Append(*payload, out_));
       return out_.view();
@@ -67,22 +68,22 @@ class Reader final : public PayloadReader {
   absl::StatusOr<Bytes> DecryptFields(std::string_view payload) {
     if (!std::ranges::equal(paths_, editor_paths_)) {
       editor_paths_.assign(paths_.begin(), paths_.end());
-      editor_ = JsonPathEditor::Create(editor_paths_);
+      editor_ = format::JsonPathEditor::Create(editor_paths_);
     }
     if (!editor_.ok()) {
       return Undeliverable("cannot decrypt the record: %s", MessageOf(editor_.status()));
     }
-    return editor_->Edit(payload, [&](std::string_view field, Buffer& out) {
+    return editor_->Edit(payload, [&](std::string_view field, format::Buffer& out) {
       return jwe_->Append(field.starts_with('"') ? field.substr(1, field.size() - 2) : "", out);
     });
   }
 
   Event event_;
-  std::unique_ptr<JweDecryptor> jwe_;
+  std::unique_ptr<format::JweDecryptor> jwe_;
   std::vector<std::string_view> paths_;
   std::vector<std::string> editor_paths_;
-  absl::StatusOr<JsonPathEditor> editor_;
-  Buffer out_;
+  absl::StatusOr<format::JsonPathEditor> editor_;
+  format::Buffer out_;
 };
 
 }  // namespace

@@ -6,10 +6,9 @@
 #include <string_view>
 #include <vector>
 
-namespace walpost::outbox {
+#include "base/bytes.h"
 
-// Null and empty are different things to Kafka.
-using Bytes = std::optional<std::string_view>;
+namespace walpost::outbox {
 
 struct Header {
   std::string_view name;

@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "outbox/pg_text.h"
+#include "format/pg_text.h"
 #include "walpost/outbox_config.pb.h"
 
 namespace walpost::outbox {
@@ -68,7 +68,7 @@ absl::Status Router::Bind(ColumnFinder& columns) {
   for (Piece& piece : pieces_) {
     if (piece.column.empty()) continue;
     ASSIGN_OR_RETURN(piece.index, columns.Require(piece.column, key_));
-    if (columns.column(piece.index).type_oid == oid::kBytea) {
+    if (columns.column(piece.index).type_oid == format::oid::kBytea) {
       return columns.WrongType(piece.index, key_, "text");
     }
   }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "outbox/buffer.h"
+#include "format/buffer.h"
 #include "outbox/column_finder.h"
 #include "outbox/pattern.h"
 
@@ -44,7 +44,7 @@ class Router {
   std::string_view key_;
   std::vector<Piece> pieces_;
   std::optional<Rewrite> rewrite_;
-  Buffer value_;
+  format::Buffer value_;
 };
 
 }  // namespace walpost::outbox

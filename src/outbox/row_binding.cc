@@ -8,10 +8,10 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "format/pg_text.h"
 #include "outbox/encryption.h"
 #include "outbox/envelope.h"
 #include "outbox/header_encoder.h"
-#include "outbox/pg_text.h"
 #include "outbox/rules.h"
 #include "outbox/topic_fault.h"
 #include "outbox/value_encoder.h"
@@ -79,7 +79,7 @@ class RowBinding final : public Binding {
   std::optional<Encryptor> encryptor_;
   std::unique_ptr<Envelope> envelope_;
 
-  Buffer printed_id_;
+  format::Buffer printed_id_;
   std::vector<Cell> readable_cells_;
   std::vector<Cell> updated_cells_;
   bool warned_of_update_ = false;
@@ -131,14 +131,14 @@ absl::Status RowBinding::BindSource(const ColumnFinder& columns) {
 absl::Status RowBinding::BindPlacement(ColumnFinder& columns) {
   const OutboxConfig::Columns& names = config_.columns();
   ASSIGN_OR_RETURN(timestamp_, columns.Optional(names.timestamp(), "columns.timestamp"));
-  if (timestamp_ &&
-      !columns.Holds(*timestamp_, columns.is_message() ? oid::IsText : oid::IsTimestamp)) {
+  if (timestamp_ && !columns.Holds(*timestamp_, columns.is_message() ? format::oid::IsText
+                                                                     : format::oid::IsTimestamp)) {
     return columns.WrongType(*timestamp_, "columns.timestamp (table.field.event.timestamp)",
                              "a timestamp");
   }
   ASSIGN_OR_RETURN(partition_, columns.Optional(names.partition(), "columns.partition",
                                                 config_.missing_columns() == OutboxConfig::OMIT));
-  if (partition_ && !columns.Holds(*partition_, oid::IsInteger)) {
+  if (partition_ && !columns.Holds(*partition_, format::oid::IsInteger)) {
     return columns.WrongType(*partition_, "columns.partition", "an integer");
   }
   return absl::OkStatus();
@@ -211,7 +211,8 @@ absl::Status RowBinding::CheckCells(Row& row) {
   for (const int index : used_) {
     const Cell::Kind kind = row[index].kind;
     if (kind == Cell::Kind::kText || kind == Cell::Kind::kNull ||
-        (kind == Cell::Kind::kBinary && shape_.columns[index].type_oid == oid::kBytea)) [[likely]] {
+        (kind == Cell::Kind::kBinary && shape_.columns[index].type_oid == format::oid::kBytea))
+        [[likely]] {
       continue;
     }
     if (status.ok()) readable_cells_.assign(row.begin(), row.end());
@@ -235,9 +236,9 @@ absl::Status RowBinding::ReadId(Row row, Record& record) {
   } else if (cell.kind == Cell::Kind::kBinary) {
     printed_id_.Clear();
     printed_id_.Append("\\x");
-    AppendHex(cell.bytes, printed_id_);
+    format::AppendHex(cell.bytes, printed_id_);
     record.id = printed_id_.view();
-  } else if (config_.encoding().headers().format() == Encoder::TEXT) {
+  } else if (config_.encoding().headers().format() == format::Encoder::TEXT) {
     // Connect's formats send a null header here, as Debezium does.
     return Undeliverable("column %s is NULL, so the event has no id", NameOf(id_));
   }
@@ -245,7 +246,7 @@ absl::Status RowBinding::ReadId(Row row, Record& record) {
 }
 
 absl::Status RowBinding::ReadTimestamp(std::string_view text, Record& record) const {
-  const absl::Time time = ParseTimestamp(text).value_or(absl::InfinitePast());
+  const absl::Time time = format::ParseTimestamp(text).value_or(absl::InfinitePast());
   if (time < absl::UnixEpoch() || time == absl::InfiniteFuture()) {
     return Undeliverable("column %s does not hold a timestamp that Kafka accepts",
                          NameOf(timestamp_))

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/status.h"
-#include "outbox/connect_type.h"
+#include "format/connect_type.h"
 #include "outbox/encryption.h"
 #include "walpost/config.pb.h"
 
@@ -20,7 +20,7 @@ absl::Status CheckFields(const OutboxConfig& config) {
     return ConfigError("outbox.headers cannot set the header id, which is the event's identity")
         .Hint("Set outbox.columns.id to send another column in it.");
   }
-  if (!config.value_fields().empty() && !IsJsonFormat(config.encoding().value())) {
+  if (!config.value_fields().empty() && !format::IsJsonFormat(config.encoding().value())) {
     return ConfigError(
                "outbox.value_fields (envelope in table.fields.additional.placement) needs a JSON "
                "format in outbox.encoding.value.format (value.converter)")
@@ -38,16 +38,16 @@ absl::Status OpenKeys(const Config& config, Rules& rules) {
           .Hint("Name a JWK set in encryption.key_file.");
     }
     // In these the paths would find nothing, and the fields would go out in the clear.
-    const Encoder::Format format = outbox.encoding().value().format();
-    if (format == Encoder::JSON_WITH_SCHEMA || !outbox.value_fields().empty() ||
-        (format == Encoder::JSON && !outbox.expand_json())) {
+    const format::Encoder::Format format = outbox.encoding().value().format();
+    if (format == format::Encoder::JSON_WITH_SCHEMA || !outbox.value_fields().empty() ||
+        (format == format::Encoder::JSON && !outbox.expand_json())) {
       return ConfigError("encryption.fields needs the record's value to be the JSON payload itself")
           .Detail("Here the payload is quoted, or wrapped in a schema or in value_fields.")
           .Hint("Leave encryption.fields empty to encrypt the whole value.");
     }
   }
   if (encryption.key_file().empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(rules.keys, KeyFile::Open(encryption.key_file()));
+  ASSIGN_OR_RETURN(rules.keys, format::KeyFile::Open(encryption.key_file()));
   rules.encrypted_fields.assign(encryption.fields().begin(), encryption.fields().end());
   return Encryptor::Create(rules.keys, rules.encrypted_fields).status();
 }

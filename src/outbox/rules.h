@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "outbox/key_file.h"
+#include "format/key_file.h"
 #include "outbox/router.h"
 #include "outbox/selection.h"
 #include "outbox/transforms.h"
@@ -29,7 +29,7 @@ struct Rules {
   Selection selection;
   Router router;
   Transforms transforms;
-  std::shared_ptr<KeyFile> keys;  // Null unless values are encrypted.
+  std::shared_ptr<format::KeyFile> keys;  // Null unless values are encrypted.
   std::vector<std::string> encrypted_fields;
 };
 

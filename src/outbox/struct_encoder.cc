@@ -5,19 +5,19 @@
 
 #include "base/status.h"
 #include "base/text.h"
-#include "outbox/json_text.h"
+#include "format/json_text.h"
 
 namespace walpost::outbox {
 
 absl::Status StructEncoder::AddField(std::string_view name, int index, const Column& column,
                                      ColumnEncoder::Use use, const OutboxConfig& config) {
-  Buffer json_name;
-  AppendJsonString(name, json_name);
+  format::Buffer json_name;
+  format::AppendJsonString(name, json_name);
   if (std::ranges::count(fields_, json_name.view(), &Field::json_name) > 0) {
     return ConfigError("outbox.value_fields gives the value two fields named %s", Quoted(name))
         .Hint("Give one of them another name.");
   }
-  with_schema_ = EncoderOf(use.part, config).format() == Encoder::JSON_WITH_SCHEMA;
+  with_schema_ = EncoderOf(use.part, config).format() == format::Encoder::JSON_WITH_SCHEMA;
   use.in_struct = true;
   ASSIGN_OR_RETURN(ColumnEncoder encoder, ColumnEncoder::Create(column, use, config));
   fields_.push_back({std::string(json_name.view()), index, std::move(encoder)});
@@ -35,7 +35,7 @@ absl::Status StructEncoder::Encode(Row row, std::string_view name, Bytes version
   return absl::OkStatus();
 }
 
-bool StructEncoder::AppendSchema(Buffer& out) {
+bool StructEncoder::AppendSchema(format::Buffer& out) {
   out.Append(R"({"type":"struct","fields":[)");
   for (Field& field : fields_) {
     if (&field != &fields_.front()) out.Append(',');
@@ -45,7 +45,7 @@ bool StructEncoder::AppendSchema(Buffer& out) {
     out.Append('}');
   }
   out.Append(R"(],"optional":false,"name":)");
-  AppendJsonString(name_, out);
+  format::AppendJsonString(name_, out);
   if (version_) {
     out.Append(R"(,"version":)");
     out.Append(*version_);
@@ -53,7 +53,7 @@ bool StructEncoder::AppendSchema(Buffer& out) {
   return true;
 }
 
-void StructEncoder::AppendJson(Buffer& out) {
+void StructEncoder::AppendJson(format::Buffer& out) {
   for (Field& field : fields_) {
     out.Append(&field == &fields_.front() ? '{' : ',');
     out.Append(field.json_name);

@@ -21,8 +21,8 @@ class StructEncoder {
   absl::Status Encode(Row row, std::string_view name, Bytes version, Bytes& bytes);
 
   // The steps of Encode, for AppendJsonRecord.
-  bool AppendSchema(Buffer& out);
-  void AppendJson(Buffer& out);
+  bool AppendSchema(format::Buffer& out);
+  void AppendJson(format::Buffer& out);
 
  private:
   struct Field {
@@ -35,7 +35,7 @@ class StructEncoder {
   bool with_schema_ = false;
   std::string_view name_;
   Bytes version_;
-  Buffer out_;
+  format::Buffer out_;
 };
 
 }  // namespace walpost::outbox

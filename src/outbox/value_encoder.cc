@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "outbox/pg_text.h"
+#include "format/pg_text.h"
 
 namespace walpost::outbox {
 namespace {
@@ -13,12 +13,13 @@ namespace {
 constexpr ColumnEncoder::Use kPayload{.part = Part::kValue, .is_payload = true};
 
 std::string_view ContentType(const Column& payload, const OutboxConfig& config) {
-  const Encoder& encoder = config.encoding().value();
-  const bool is_raw = encoder.bytea() == Encoder::RAW && config.value_fields().empty();
-  if (payload.type_oid == oid::kBytea && (is_raw || !IsJsonFormat(encoder))) {
+  const format::Encoder& encoder = config.encoding().value();
+  const bool is_raw = encoder.bytea() == format::Encoder::RAW && config.value_fields().empty();
+  if (payload.type_oid == format::oid::kBytea && (is_raw || !format::IsJsonFormat(encoder))) {
     return "application/octet-stream";
   }
-  return IsJsonFormat(encoder) || oid::IsJson(payload.type_oid) ? "application/json" : "text/plain";
+  return format::IsJsonFormat(encoder) || format::oid::IsJson(payload.type_oid) ? "application/json"
+                                                                                : "text/plain";
 }
 
 }  // namespace
@@ -30,7 +31,7 @@ absl::StatusOr<ValueEncoder> ValueEncoder::Bind(const OutboxConfig& config, std:
                    columns.Require(config.columns().payload(), "columns.payload"));
   const Column& payload = columns.column(encoder.payload_index_);
   encoder.tombstone_on_empty_ = config.tombstone_on_empty();
-  encoder.can_be_blank_ = payload.type_oid != oid::kBytea;
+  encoder.can_be_blank_ = payload.type_oid != format::oid::kBytea;
   encoder.content_type_ = ContentType(payload, config);
   if (!columns.is_message()) {
     encoder.name_prefix_ = absl::StrCat(ToAbsl(source), ".");
@@ -57,7 +58,7 @@ absl::Status ValueEncoder::BindFields(const OutboxConfig& config, ColumnFinder& 
   }
   constexpr std::string_view kKey = "columns.value_schema_version";
   ASSIGN_OR_RETURN(version_index_, columns.Optional(config.columns().value_schema_version(), kKey));
-  if (version_index_ && !columns.Holds(*version_index_, oid::IsInteger)) {
+  if (version_index_ && !columns.Holds(*version_index_, format::oid::IsInteger)) {
     return columns.WrongType(*version_index_, kKey, "an integer");
   }
   return absl::OkStatus();

@@ -7,7 +7,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "postgres/catalog.h"
-#include "postgres/replication.h"
+#include "postgres/wal/replication.h"
 #include "walpost/config.pb.h"
 
 namespace walpost::postgres {

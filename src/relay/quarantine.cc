@@ -11,9 +11,7 @@ namespace {
 // Operators change the store without telling the relay.
 constexpr absl::Duration kSurveyInterval = absl::Seconds(1);
 
-std::optional<std::string> Own(const outbox::Bytes& bytes) {
-  return std::optional<std::string>(bytes);
-}
+std::optional<std::string> Own(const Bytes& bytes) { return std::optional<std::string>(bytes); }
 
 }  // namespace
 

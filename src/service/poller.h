@@ -7,7 +7,7 @@
 
 #include "config/provider.h"
 #include "kafka/sender.h"
-#include "postgres/key_shares.h"
+#include "postgres/poll/key_shares.h"
 #include "relay/progress.h"
 #include "walpost/config.pb.h"
 

@@ -9,11 +9,11 @@
 #include "base/units.h"
 #include "base/version.h"
 #include "config/duration.h"
+#include "health/monitor.h"
 #include "kafka/kafka_sink.h"
-#include "postgres/wal_source.h"
+#include "postgres/wal/wal_source.h"
+#include "quarantine/worker.h"
 #include "relay/relay.h"
-#include "service/monitor.h"
-#include "service/quarantine_worker.h"
 #include "service/server_watch.h"
 
 namespace walpost::service {
@@ -39,11 +39,12 @@ absl::Status RunRelay(const ConfigProvider& provider, const RunOptions& options,
   RETURN_IF_ERROR(kafka::Client::Open(config.kafka(), kafka::Client::Role::kAdmin).status());
   LOG(INFO) << "starting relay " << Quoted(config.name()) << ", walpost " << Version();
 
-  ASSIGN_OR_RETURN(const std::unique_ptr<Monitor> monitor, Monitor::Start(provider));
+  ASSIGN_OR_RETURN(const std::unique_ptr<health::Monitor> monitor,
+                   health::Monitor::Start(provider));
   const Wakeup wakeup;
   postgres::WalSource source(provider, *mapper, stop);
   kafka::KafkaSink sink(provider, wakeup);
-  QuarantineWorker quarantine(provider, wakeup);
+  quarantine::QuarantineWorker quarantine(provider, wakeup);
   relay::Relay relay(RelayOptions(config.delivery(), options), source, sink, quarantine,
                      SystemClock());
   ServerWatch watch(provider, *mapper, options.until_caught_up, wakeup);

@@ -13,8 +13,8 @@
 #include "base/version.h"
 #include "base/worker.h"
 #include "config/duration.h"
+#include "health/monitor.h"
 #include "kafka/checkpoint_store.h"
-#include "service/monitor.h"
 #include "service/poller.h"
 
 namespace walpost::service {
@@ -90,7 +90,8 @@ absl::Status RunPoller(const ConfigProvider& provider, const RunOptions& options
   ASSIGN_OR_RETURN(const Config config, provider());
   ASSIGN_OR_RETURN(const std::unique_ptr<outbox::Mapper> mapper, outbox::Mapper::Create(config));
   LOG(INFO) << "starting poller " << Quoted(config.name()) << ", walpost " << Version();
-  ASSIGN_OR_RETURN(const std::unique_ptr<Monitor> monitor, Monitor::Start(provider));
+  ASSIGN_OR_RETURN(const std::unique_ptr<health::Monitor> monitor,
+                   health::Monitor::Start(provider));
 
   const Wakeup wakeup;
   Mailbox<absl::Status> ended(wakeup);

@@ -2,10 +2,10 @@
 
 #include <deque>
 
+#include "format/json_path.h"
+#include "format/key_file.h"
 #include "fuzz.h"
 #include "outbox/fixture.h"
-#include "outbox/json_path.h"
-#include "outbox/key_file.h"
 
 namespace walpost::outbox {
 namespace {
@@ -32,16 +32,17 @@ void Exercise(const std::string& text) {
   for (Table& table : Tables()) table.Map({"1", "o", "k", text});
   Table& expanding = Tables().front();
   if (const Bytes value = expanding.record.value) {
-    CHECK(JsonDocument().Parse(*value) != JsonDocument::Outcome::kMalformed) << *value;
+    CHECK(format::JsonDocument().Parse(*value) != format::JsonDocument::Outcome::kMalformed)
+        << *value;
   }
   Record record;
   Show(expanding.mapper->MapMessage("p", text, kOrigin, record), record);
 
-  ParseKeySet(text).IgnoreError();
+  format::ParseKeySet(text).IgnoreError();
   for (const std::string& path : {text, std::string("a.b"), std::string("*[0]")}) {
-    absl::StatusOr<JsonPathEditor> editor = JsonPathEditor::Create({&path, 1});
+    absl::StatusOr<format::JsonPathEditor> editor = format::JsonPathEditor::Create({&path, 1});
     if (!editor.ok()) continue;
-    const auto same = editor->Edit(text, [](std::string_view value, Buffer& out) {
+    const auto same = editor->Edit(text, [](std::string_view value, format::Buffer& out) {
       out.Append(value);
       return absl::OkStatus();
     });

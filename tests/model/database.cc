@@ -240,7 +240,7 @@ absl::Status Database::Source::Next(relay::Item& item) {
 absl::Status Database::Source::Map(relay::Position /*position*/, outbox::Record& record) {
   record = {.id = event_->id,
             .topic = "topic",
-            .key = event_->key.empty() ? outbox::Bytes() : event_->key,
+            .key = event_->key.empty() ? Bytes() : event_->key,
             .filtered = event_->flaw == Flaw::kFiltered};
   if (event_->flaw == Flaw::kUnmappable) return Undeliverable("it makes no sense");
   return absl::OkStatus();

@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "format/key_file.h"
 #include "outbox/fixture.h"
-#include "outbox/key_file.h"
 #include "outbox/payload_reader.h"
 #include "support/process.h"
 #include "walpost/event.pb.h"
@@ -154,15 +154,16 @@ TEST_F(EncryptionTest, KeysRotateWithoutARestart) {
 }
 
 TEST_F(EncryptionTest, ABrokenKeyFileLeavesTheLastKeysInUse) {
-  const auto file = *KeyFile::Open(key_file());
+  const auto file = *format::KeyFile::Open(key_file());
   WriteKeys("{");
   EXPECT_EQ(file->Fresh()->front().id, "one");
 }
 
 TEST(KeySetTest, ReadsFilesAsUsersSaveThemAndShowsNoSecret) {
   const std::string key = Jwk("one", 'a');
-  EXPECT_TRUE(ParseKeySet("\xEF\xBB\xBF{\r\n\"keys\": [" + key + "]}\r\n\r\n").ok());
-  EXPECT_TRUE(ParseKeySet(R"({"kty":"oct","kid":1,"k":")" + std::string(42, '/') + "8=\"}").ok());
+  EXPECT_TRUE(format::ParseKeySet("\xEF\xBB\xBF{\r\n\"keys\": [" + key + "]}\r\n\r\n").ok());
+  EXPECT_TRUE(
+      format::ParseKeySet(R"({"kty":"oct","kid":1,"k":")" + std::string(42, '/') + "8=\"}").ok());
   const std::vector<std::pair<std::string, std::string>> cases = {
       {key + ",", "not valid JSON"},
       {std::string("{\0}\0", 4), "UTF-16"},
@@ -173,7 +174,7 @@ TEST(KeySetTest, ReadsFilesAsUsersSaveThemAndShowsNoSecret) {
       {R"({"keys":[)" + key + "," + key + "]}", "two keys"},
   };
   for (const auto& [text, problem] : cases) {
-    EXPECT_THAT(Show(ParseKeySet(text).status()),
+    EXPECT_THAT(Show(format::ParseKeySet(text).status()),
                 AllOf(HasSubstr(problem), Not(HasSubstr("aaaa"))));
   }
 }

@@ -9,9 +9,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "format/java_number.h"
+#include "format/json_path.h"
 #include "outbox/fixture.h"
-#include "outbox/java_number.h"
-#include "outbox/json_path.h"
 
 namespace walpost::outbox {
 namespace {
@@ -222,7 +222,7 @@ TEST(ExpansionTest, DamagedDocumentsExpandToAFixedPoint) {
     std::string text = seed;
     text.replace(random() % text.size(), random() % 4, 1, alphabet[random() % alphabet.size()]);
     const std::string once = expand(text);
-    ASSERT_EQ(JsonDocument().Parse(once), JsonDocument::Outcome::kParsed) << text;
+    ASSERT_EQ(format::JsonDocument().Parse(once), format::JsonDocument::Outcome::kParsed) << text;
     ASSERT_EQ(expand(once), once) << text;
   }
 }
@@ -234,21 +234,22 @@ TEST(JavaNumberTest, EveryDoubleReadsBackAndIsItsOwnSpelling) {
                              ? std::bit_cast<double>(random())
                              : static_cast<double>(random() % 100'000) / std::pow(10, i % 13);
     if (!std::isfinite(value)) continue;
-    Buffer spelled;
-    AppendJavaDouble(value, spelled);
+    format::Buffer spelled;
+    format::AppendJavaDouble(value, spelled);
     ASSERT_EQ(std::strtod(std::string(spelled.view()).c_str(), nullptr), value);
-    Buffer again;
-    AppendRespelledFraction(absl::StrReplaceAll(std::string(spelled.view()), {{"E", "0e"}}), again);
+    format::Buffer again;
+    format::AppendRespelledFraction(absl::StrReplaceAll(std::string(spelled.view()), {{"E", "0e"}}),
+                                    again);
     ASSERT_EQ(again.view(), spelled.view());
   }
 }
 
 TEST(JsonPathTest, ReplacesWhatPathsFindAndNothingElse) {
   const auto edit = [](const std::vector<std::string>& paths, const std::string& json) {
-    absl::StatusOr<JsonPathEditor> editor = JsonPathEditor::Create(paths);
+    absl::StatusOr<format::JsonPathEditor> editor = format::JsonPathEditor::Create(paths);
     if (!editor.ok()) return Show(editor.status());
     const std::string text = Json(json);
-    const auto edited = editor->Edit(text, [](std::string_view, Buffer& out) {
+    const auto edited = editor->Edit(text, [](std::string_view, format::Buffer& out) {
       out.Append('X');
       return absl::OkStatus();
     });

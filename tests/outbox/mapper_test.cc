@@ -4,9 +4,9 @@
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
 #include "outbox/fixture.h"
-#include "outbox/layout.h"
 #include "outbox/pattern.h"
 #include "outbox/table_name.h"
+#include "setup/layout.h"
 
 namespace walpost::outbox {
 namespace {
@@ -304,7 +304,7 @@ TEST(PatternTest, MatchesWholeTextsAndGivesUpOnRunawayOnes) {
 TEST(LayoutTest, RecognisesEachColumnByItself) {
   const auto recognise = [](std::string_view columns, std::string_view config = "") {
     OutboxConfig outbox = MakeConfig(config).outbox();
-    if (const auto status = RecogniseLayout(MakeShape(columns), outbox); !status.ok()) {
+    if (const auto status = setup::RecogniseLayout(MakeShape(columns), outbox); !status.ok()) {
       return Show(status);
     }
     const OutboxConfig::Columns& c = outbox.columns();

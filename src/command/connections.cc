@@ -1,0 +1,105 @@
+#include "command/connections.h"
+
+#include <glog/logging.h>
+
+#include "base/status.h"
+#include "base/text.h"
+#include "command/polled.h"
+#include "kafka/checkpoint_store.h"
+#include "postgres/inspect.h"
+
+namespace walpost {
+
+Connections::Connections(Config config, const StopFlag& stop, absl::Duration timeout)
+    : config_(std::move(config)), stop_(stop), timeout_(timeout) {}
+
+Connections::~Connections() = default;
+
+void Connections::Reconfigure(Config config) {
+  if (config.name() != config_.name()) store_.reset();
+  mapper_.reset();
+  config_ = std::move(config);
+}
+
+absl::StatusOr<postgres::Connection*> Connections::Postgres() {
+  if (!postgres_) {
+    ASSIGN_OR_RETURN(postgres_,
+                     postgres::Connection::Open(config_.postgres(), stop_,
+                                                postgres::Connection::Kind::kSql, timeout_));
+  }
+  return &*postgres_;
+}
+
+absl::StatusOr<kafka::CheckpointStore*> Connections::Store() {
+  if (store_ == nullptr) {
+    ASSIGN_OR_RETURN(store_, kafka::CheckpointStore::Open(config_, stop_, timeout_));
+  }
+  return store_.get();
+}
+
+absl::StatusOr<outbox::Mapper*> Connections::Mapper() {
+  if (mapper_ == nullptr) {
+    ASSIGN_OR_RETURN(mapper_, outbox::Mapper::Create(config_));
+  }
+  return mapper_.get();
+}
+
+absl::StatusOr<std::vector<postgres::OutboxTable>> Connections::Tables() {
+  RETURN_IF_ERROR(Mapper().status());
+  RETURN_IF_ERROR(Postgres().status());
+  ASSIGN_OR_RETURN(postgres::OutboxTables tables,
+                   postgres::FindOutboxTables(*postgres_, config_, *mapper_));
+  RETURN_IF_ERROR(tables.missing);
+  return std::move(tables.found);
+}
+
+absl::StatusOr<relay::ServerFacts> Connections::Inspect() {
+  RETURN_IF_ERROR(RequireWalSource(config_));
+  RETURN_IF_ERROR(Mapper().status());
+  RETURN_IF_ERROR(Postgres().status());
+  return postgres::InspectWithHistory(*postgres_, config_, *mapper_, stop_);
+}
+
+absl::StatusOr<Standing> Connections::ReadStanding() {
+  RETURN_IF_ERROR(Store().status());
+  Standing standing;
+  ASSIGN_OR_RETURN(standing.server, Inspect());
+  ASSIGN_OR_RETURN(standing.control, store_->Read());
+  return standing;
+}
+
+absl::Status Connections::LockSlot() {
+  RETURN_IF_ERROR(Postgres().status());
+  for (bool first = true;; first = false) {
+    ASSIGN_OR_RETURN(
+        const postgres::Result locked,
+        postgres_->Query("SELECT pg_try_advisory_lock(hashtext('walpost'), hashtext($1))",
+                         {config_.postgres().slot()}));
+    if (locked[0].Bool(0)) return absl::OkStatus();
+    LOG_IF(INFO, first) << "waiting for another walpost command that is changing slot "
+                        << Quoted(config_.postgres().slot());
+    if (!stop_.Sleep(absl::Milliseconds(100))) return Outage("interrupted");
+  }
+}
+
+absl::Status Connections::RewriteCheckpoint(
+    const std::function<Checkpoint(const Standing&)>& make) {
+  RETURN_IF_ERROR(Store().status());
+  ASSIGN_OR_RETURN(const uint64_t generation, store_->Claim());
+  // A relay that takes the slot after this look claims a higher generation, and so wins.
+  ASSIGN_OR_RETURN(const Standing standing, ReadStanding());
+  if (standing.server.slot && standing.server.slot->holder_pid != 0)
+    return SlotIsHeld(standing.server);
+  ControlRecord record;
+  *record.mutable_checkpoint() = make(standing);
+  record.mutable_checkpoint()->set_generation(generation);
+  return store_->Write(record);
+}
+
+absl::Status SlotIsHeld(const relay::ServerFacts& server) {
+  return InUse("replication slot %s is in use", Quoted(server.origin.slot()))
+      .Detail("Server process %d streams from it.", server.slot->holder_pid)
+      .Hint("Stop the relay and its standbys, or the connector, then try again.");
+}
+
+}  // namespace walpost

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/wakeup.h"
+#include "outbox/mapper.h"
+#include "postgres/catalog.h"
+#include "postgres/connection.h"
+#include "relay/facts.h"
+#include "walpost/config.pb.h"
+
+namespace walpost::kafka {
+class CheckpointStore;
+}
+
+namespace walpost {
+
+// The slot and the checkpoint, read in the order that is safe beside a live relay.
+struct Standing {
+  relay::ServerFacts server;
+  relay::ControlState control;
+};
+
+// What a command works with. Each part is opened when first asked for, and then kept.
+class Connections {
+ public:
+  Connections(Config config, const StopFlag& stop,
+              absl::Duration timeout = postgres::Connection::kDefaultTimeout);
+  ~Connections();
+
+  const Config& config() const { return config_; }
+  const StopFlag& stop() const { return stop_; }
+  // Keeps the connection to PostgreSQL, whose settings must not have changed.
+  void Reconfigure(Config config);
+
+  absl::StatusOr<postgres::Connection*> Postgres();
+  absl::StatusOr<kafka::CheckpointStore*> Store();
+  absl::StatusOr<outbox::Mapper*> Mapper();
+
+  // Fails if a configured table does not exist.
+  absl::StatusOr<std::vector<postgres::OutboxTable>> Tables();
+  absl::StatusOr<relay::ServerFacts> Inspect();
+  absl::StatusOr<Standing> ReadStanding();
+
+  // Waits until no other command is changing this slot, and keeps others out until this one ends.
+  absl::Status LockSlot();
+  // Deliberately replaces the checkpoint with what `make` gives for the server as it is then. Fails
+  // with InUse if a relay holds the slot.
+  absl::Status RewriteCheckpoint(const std::function<Checkpoint(const Standing&)>& make);
+
+ private:
+  Config config_;
+  const StopFlag& stop_;
+  const absl::Duration timeout_;
+  std::optional<postgres::Connection> postgres_;
+  std::unique_ptr<kafka::CheckpointStore> store_;
+  std::unique_ptr<outbox::Mapper> mapper_;
+};
+
+// The error for a command that needs the slot to be idle.
+absl::Status SlotIsHeld(const relay::ServerFacts& server);
+
+}  // namespace walpost

@@ -1,0 +1,55 @@
+#include "command/polled.h"
+
+#include "base/clock.h"
+#include "base/status.h"
+#include "kafka/checkpoint_store.h"
+#include "postgres/quote.h"
+
+namespace walpost {
+namespace {
+
+absl::StatusOr<std::vector<postgres::MarkedTable>> FindTables(Connections& connections) {
+  ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
+  ASSIGN_OR_RETURN(const outbox::Mapper* const mapper, connections.Mapper());
+  return postgres::MarkedTable::FindAll(*connection, connections.config(), *mapper,
+                                        /*to_mark=*/false);
+}
+
+}  // namespace
+
+absl::Status RequireWalSource(const Config& config) {
+  if (config.source() == Config::WAL) return absl::OkStatus();
+  return ConfigError("this command works on a replication slot, and source: poll has none")
+      .Hint("If the server has logical replication, add --set source=wal.");
+}
+
+absl::StatusOr<postgres::Backlog> ReadUnsent(Connections& connections, const relay::Orders& orders,
+                                             const std::string& condition) {
+  ASSIGN_OR_RETURN(const auto tables, FindTables(connections));
+  return postgres::ReadBacklog(**connections.Postgres(), tables, orders, condition);
+}
+
+absl::StatusOr<bool> IsUnsent(Connections& connections, const std::string& id) {
+  ASSIGN_OR_RETURN(const auto tables, FindTables(connections));
+  for (const postgres::MarkedTable& table : tables) {
+    ASSIGN_OR_RETURN(const postgres::Backlog row,
+                     postgres::ReadBacklog(**connections.Postgres(), {&table, 1}, {},
+                                           table.id + " = " + postgres::Literal(id)));
+    if (row.any) return true;
+  }
+  return false;
+}
+
+absl::StatusOr<bool> AwaitMarked(Connections& connections, uint64_t transaction,
+                                 absl::Duration timeout) {
+  ASSIGN_OR_RETURN(kafka::CheckpointStore* const store, connections.Store());
+  ASSIGN_OR_RETURN(const relay::ControlState control, store->Read());
+  for (const absl::Time deadline = MonotonicNow() + timeout;;) {
+    ASSIGN_OR_RETURN(const postgres::Backlog left,
+                     ReadUnsent(connections, control.orders, postgres::WrittenBefore(transaction)));
+    if (!left.any || MonotonicNow() >= deadline) return !left.any;
+    if (!connections.stop().Sleep(absl::Milliseconds(100))) return Outage("interrupted");
+  }
+}
+
+}  // namespace walpost

@@ -1,0 +1,180 @@
+#include "command/selection.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "format/pg_text.h"
+#include "postgres/errors.h"
+#include "postgres/quote.h"
+
+namespace walpost {
+namespace {
+
+using postgres::Connection;
+using postgres::Identifier;
+
+bool IsBadValue(const absl::Status& status) { return postgres::SqlState(status).starts_with("22"); }
+
+// 01/02/2027 is another day in Europe than in America, so the year must come first.
+bool IsUnambiguous(const std::string& text) {
+  return text == "now" || text == "today" || text == "yesterday" ||
+         (text.size() > 4 && std::all_of(text.begin(), text.begin() + 4, absl::ascii_isdigit));
+}
+
+std::string TimeLiteral(absl::Time time) {
+  time = std::max(time, absl::FromCivil(absl::CivilDay(1, 1, 1), absl::UTCTimeZone()));
+  return absl::FormatTime("'%E4Y-%m-%d %H:%M:%E6S+00'::timestamptz", time, absl::UTCTimeZone());
+}
+
+absl::Status NoSuchColumn(const Selection& selection, const std::string& name, const char* key) {
+  return ConfigError("table %s has no column %s", Quoted(selection.table.Display()), Quoted(name))
+      .Hint("Correct outbox.columns.%s.", key);
+}
+
+absl::Status NarrowByTime(const std::string& name, const RowFilter& filter, Selection& selection) {
+  const outbox::Column* column = postgres::FindColumn(selection.shape, name);
+  if (column != nullptr &&
+      (format::oid::IsTimestamp(column->type_oid) || column->type_oid == format::oid::kDate)) {
+    selection.created = column->name;
+  }
+  if (!filter.since && !filter.until) return absl::OkStatus();
+  if (name.empty()) {
+    return ConfigError("cannot choose rows by time: outbox.columns.created is not set")
+        .Hint("Set it to the column that tells when a row was written, such as created_at.");
+  }
+  if (column == nullptr) return NoSuchColumn(selection, name, "created");
+  if (selection.created.empty()) {
+    return ConfigError("column %s is of type %s, so it does not tell when a row was created",
+                       Quoted(name), column->type_name)
+        .Hint("Name a timestamp column in outbox.columns.created.");
+  }
+  const std::string condition = " AND " + Identifier(column->name);
+  if (filter.since) selection.where += condition + " >= " + TimeLiteral(*filter.since);
+  if (filter.until) selection.where += condition + " < " + TimeLiteral(*filter.until);
+  return absl::OkStatus();
+}
+
+// Compares in the column's own type, so that an index serves and any spelling of a value matches.
+absl::Status NarrowByValue(Connection& connection, const std::string& name, const char* key,
+                           const std::vector<std::string>& values, Selection& selection) {
+  if (values.empty()) return absl::OkStatus();
+  const outbox::Column* column = postgres::FindColumn(selection.shape, name);
+  if (column == nullptr) return NoSuchColumn(selection, name, key);
+  std::vector<std::string> choices = {"false"};
+  for (const std::string& value : values) {
+    std::string equals = Identifier(column->name) + " = " + postgres::Literal(value);
+    const absl::Status fits =
+        connection.Execute("SELECT" + postgres::ScanSource(selection.table, equals) + " LIMIT 0");
+    if (IsBadValue(fits)) continue;
+    RETURN_IF_ERROR(fits);
+    choices.push_back(std::move(equals));
+  }
+  selection.where += " AND (" + absl::StrJoin(choices, " OR ") + ")";
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<absl::Time> ServerNow(Connections& connections) {
+  ASSIGN_OR_RETURN(Connection* const connection, connections.Postgres());
+  ASSIGN_OR_RETURN(const postgres::Result now, connection->Query("SELECT now()"));
+  return format::ParseTimestamp(now[0].View(0)).value_or(absl::UnixEpoch());
+}
+
+absl::StatusOr<absl::Time> ResolveTime(Connections& connections, const std::string& flag,
+                                       const std::string& typed) {
+  const std::string text = absl::AsciiStrToLower(absl::StripAsciiWhitespace(typed));
+  if (const auto ago = ParseDuration(ToStd(absl::StripSuffix(text, " ago")))) {
+    ASSIGN_OR_RETURN(const absl::Time now, ServerNow(connections));
+    return now - *ago;
+  }
+  if (IsUnambiguous(text)) {
+    ASSIGN_OR_RETURN(Connection* const connection, connections.Postgres());
+    const absl::StatusOr<postgres::Result> read =
+        connection->Query("SELECT $1::timestamptz", {text});
+    if (!IsBadValue(read.status())) {
+      RETURN_IF_ERROR(read.status());
+      if (const auto time = format::ParseTimestamp((*read)[0].View(0))) return *time;
+    }
+  }
+  return ConfigError("%s %s is not a time", flag, Quoted(typed))
+      .Hint(
+          "Write a date (2026-03-14), a timestamp (\"2026-03-14 09:30+01\", 2026-03-14T08:30:00Z) "
+          "or a duration back from now (90m, 7d).");
+}
+
+std::string Selection::RowAsJson(const std::string& without) const {
+  const outbox::Column* left_out = postgres::FindColumn(shape, without);
+  std::vector<std::string> names;
+  for (const outbox::Column& column : shape.columns) {
+    if (&column != left_out) names.push_back(Identifier(column.name));
+  }
+  return "(SELECT row_to_json(r.*) FROM (SELECT " + absl::StrJoin(names, ", ") + ") r)";
+}
+
+absl::StatusOr<std::vector<Selection>> SelectRows(Connections& connections,
+                                                  const RowFilter& filter) {
+  const OutboxConfig::Columns& names = connections.config().outbox().columns();
+  ASSIGN_OR_RETURN(Connection* const connection, connections.Postgres());
+  ASSIGN_OR_RETURN(std::vector<postgres::OutboxTable> tables, connections.Tables());
+  std::vector<Selection> selections;
+  for (postgres::OutboxTable& table : tables) {
+    Selection& selection = selections.emplace_back();
+    selection.table = std::move(table);
+    ASSIGN_OR_RETURN(selection.shape, postgres::DescribeTable(*connection, selection.table));
+    ASSIGN_OR_RETURN(const std::string unsent,
+                     postgres::UnsentCondition(selection.shape, names.sent()));
+    selection.marked = unsent.empty() ? "false" : "NOT (" + unsent + ")";
+    RETURN_IF_ERROR(NarrowByTime(names.created(), filter, selection));
+    RETURN_IF_ERROR(NarrowByValue(*connection, names.id(), "id", filter.ids, selection));
+    RETURN_IF_ERROR(NarrowByValue(*connection, names.key(), "key", filter.keys, selection));
+  }
+  return selections;
+}
+
+absl::StatusOr<Connection> OpenSnapshot(Connections& connections, const std::string& exported) {
+  ASSIGN_OR_RETURN(Connection snapshot,
+                   Connection::Open(connections.config().postgres(), connections.stop()));
+  snapshot.set_timeout(absl::InfiniteDuration());
+  RETURN_IF_ERROR(snapshot.Execute(
+      "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; " +
+      (exported.empty() ? "SELECT" : "SET TRANSACTION SNAPSHOT " + postgres::Literal(exported))));
+  // Counting rows for a progress bar must not take the application's cores.
+  RETURN_IF_ERROR(snapshot.Execute("SET max_parallel_workers_per_gather = 0"));
+  return snapshot;
+}
+
+absl::StatusOr<uint64_t> CountRows(Connection& snapshot, const std::vector<Selection>& selections) {
+  uint64_t total = 0;
+  for (const Selection& selection : selections) {
+    ASSIGN_OR_RETURN(
+        const postgres::Result count,
+        snapshot.Query("SELECT count(*)" + postgres::ScanSource(selection.table, selection.where)));
+    total += count[0].Int(0);
+  }
+  return total;
+}
+
+absl::Status ScanSelection(Connections& connections, Connection& snapshot,
+                           const Selection& selection, postgres::ScanOptions options,
+                           const std::function<absl::Status(const SelectedRow&)>& visit) {
+  ASSIGN_OR_RETURN(outbox::Mapper* const mapper, connections.Mapper());
+  options.where = selection.where + (options.where.empty() ? "" : " AND (" + options.where + ")");
+  options.extra.insert(
+      options.extra.begin(),
+      {selection.created.empty() ? "NULL" : Identifier(selection.created), selection.marked});
+  return postgres::ScanTable(
+      snapshot, selection.table, connections.config().outbox(), *mapper, options,
+      [&](const postgres::ScannedRow& row) -> absl::Status {
+        if (connections.stop().raised()) return Outage("interrupted");
+        return visit({row.record, row.fault, format::ParseTimestamp(row.extra[0].bytes),
+                      row.extra[1].bytes == "t", row.extra.subspan(2)});
+      });
+}
+
+}  // namespace walpost

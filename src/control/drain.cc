@@ -1,0 +1,80 @@
+#include "control/drain.h"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/status.h"
+#include "base/units.h"
+#include "command/backlog.h"
+#include "command/delivered.h"
+#include "command/polled.h"
+#include "health/status.h"
+#include "postgres/inspect.h"
+
+namespace walpost::control {
+namespace {
+
+constexpr absl::Duration kRound = absl::Seconds(2);
+
+// With no relay to move it, the slot falls behind other tables' WAL though no event is waiting.
+bool NothingWaits(Connections& connections, Lsn x) {
+  const absl::StatusOr<Standing> standing = connections.ReadStanding();
+  if (!standing.ok() || !DeliveredUpTo(*standing).ok()) return false;
+  bool waits = false;
+  const auto note = [&](const postgres::PeekedEvent& /*event*/) {
+    waits = true;
+    return false;
+  };
+  return PeekBacklog(connections, *standing, x, kRound, note).ok() && !waits;
+}
+
+}  // namespace
+
+absl::StatusOr<report::DrainReport> Drain(Connections& connections, absl::Duration timeout) {
+  const absl::Time start = MonotonicNow();
+  const auto left = [&] { return start + timeout - MonotonicNow(); };
+  ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
+  ASSIGN_OR_RETURN(const Lsn x, postgres::CaughtUpPosition(*connection));
+  ASSIGN_OR_RETURN(const uint64_t next_transaction, postgres::NextTransaction(*connection));
+  const bool polled = connections.config().source() == Config::POLL;
+  health::StatusReader reader(connections.config(), connections.stop());
+  report::Diagnosis::Bottleneck announced = report::Diagnosis::NONE;
+  // A halt may be about to heal, as when the topic has just been created or the event skipped.
+  absl::Time halted_since = absl::InfiniteFuture();
+  while (true) {
+    const absl::StatusOr<bool> delivered =
+        polled ? AwaitMarked(connections, next_transaction, std::min(kRound, left()))
+               : AwaitDelivered(connections, x, std::min(kRound, left()));
+    if (delivered.value_or(false)) break;
+    if (!delivered.ok() &&
+        (!Outage.Is(delivered.status()) || connection->broken() || connections.stop().raised())) {
+      return delivered.status();
+    }
+    const report::StatusReport status = reader.Read();
+    const report::Diagnosis& diagnosis = status.diagnosis();
+    const bool is_news = std::exchange(announced, diagnosis.bottleneck()) != diagnosis.bottleneck();
+    absl::Status verdict = health::VerdictOf(status);
+    if (is_news && !verdict.ok() && NothingWaits(connections, x)) break;
+    halted_since =
+        Undeliverable.Is(verdict) ? std::min(halted_since, MonotonicNow()) : absl::InfiniteFuture();
+    const bool out_of_time = left() <= absl::ZeroDuration();
+    if (Undeliverable.Is(verdict) && (out_of_time || MonotonicNow() - halted_since > 3 * kRound))
+      return verdict;
+    if (out_of_time) {
+      return WithContext(
+          verdict.ok()
+              ? absl::Status(Failure("the relay is still at work").Hint("Give a longer --timeout."))
+              : verdict,
+          "not drained after " + HumanDuration(timeout));
+    }
+    LOG_IF(INFO, is_news && !diagnosis.message().empty()) << "waiting: " << diagnosis.message();
+  }
+  report::DrainReport report;
+  report.set_drained_to_lsn(x.ToString());
+  report.set_waited_seconds(absl::ToDoubleSeconds(MonotonicNow() - start));
+  return report;
+}
+
+}  // namespace walpost::control

@@ -1,0 +1,135 @@
+#include "base/status.h"
+#include "health/doctor.h"
+#include "kafka/checkpoint_store.h"
+#include "postgres/conninfo.h"
+#include "postgres/quote.h"
+#include "postgres/scan.h"
+#include "postgres/wal/replication.h"
+#include "setup/scripts.h"
+#include "setup/slots.h"
+
+namespace walpost::health {
+namespace {
+
+using postgres::Connection;
+using postgres::Result;
+
+constexpr const char* kSession = R"sql(
+SELECT current_user, pg_backend_pid(), (SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()),
+       NOT (inet_client_addr() << '127.0.0.0/8' OR inet_client_addr() = '::1'),
+       (SELECT count(*) FROM pg_stat_replication))sql";
+
+constexpr const char* kPrivileges = R"sql(
+SELECT has_any_column_privilege($1::oid, 'SELECT'),
+       NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1::oid AND lower(attname) = lower($2)
+                   AND NOT has_column_privilege(attrelid, attnum, 'UPDATE')))sql";
+
+// Only a few pages, since any rows will do and the table may be huge.
+constexpr const char* kSample = "ctid < '(4,0)' AND ctid > '(0,0)'";
+
+absl::StatusOr<ServerSettings> ReadSettings(Connection& connection) {
+  ASSIGN_OR_RETURN(const Result rows,
+                   connection.Query("SELECT name, setting FROM pg_settings WHERE category LIKE "
+                                    "'Replication%'"));
+  ServerSettings settings;
+  for (const Result::Row row : rows) settings[row.Text(0)] = row.Text(1);
+  return settings;
+}
+
+absl::Status AddTables(Connections& connections, PostgresFacts& facts, TopicUse& topics) {
+  const Config& config = connections.config();
+  Connection& connection = **connections.Postgres();
+  ASSIGN_OR_RETURN(outbox::Mapper* const mapper, connections.Mapper());
+  ASSIGN_OR_RETURN(const postgres::OutboxTables tables,
+                   postgres::FindOutboxTables(connection, config, *mapper));
+  RETURN_IF_ERROR(connection.Execute("SET statement_timeout = '500ms'"));
+  for (const postgres::OutboxTable& table : tables.found) {
+    ASSIGN_OR_RETURN(const Result may,
+                     connection.Query(kPrivileges, {std::to_string(table.oid),
+                                                    config.outbox().columns().sent()}));
+    facts.tables.push_back({table.Sql(),
+                            postgres::CheckStreamedColumns(
+                                connection, table, config.postgres().publication(), *mapper),
+                            may[0].Bool(0), may[0].Bool(1)});
+    // The sample only adds topics to check, and what could make it fail is checked above.
+    postgres::ScanTable(connection, table, config.outbox(), *mapper,
+                        {.where = kSample, .ordered = false},
+                        [&](const postgres::ScannedRow& row) {
+                          if (row.fault.ok()) topics.try_emplace(std::string(row.record.topic));
+                          return absl::OkStatus();
+                        })
+        .IgnoreError();
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<PostgresFacts> AskPostgres(Connections& connections, TopicUse& topics) {
+  const PostgresConfig& config = connections.config().postgres();
+  ASSIGN_OR_RETURN(Connection* const connection, connections.Postgres());
+  ASSIGN_OR_RETURN(const Result session, connection->Query(kSession));
+  ASSIGN_OR_RETURN(postgres::Conninfo conninfo, postgres::EffectiveConninfo(config));
+  // A pooler makes up the process id that it greets a client with.
+  PostgresFacts facts{.version = connection->server_version(),
+                      .role = postgres::Identifier(session[0].View(0)),
+                      .pooled = session[0].Int(1) != connection->backend_pid(),
+                      .remote = session[0].Bool(3),
+                      .encrypted = session[0].Bool(2),
+                      .sslmode = conninfo["sslmode"],
+                      .senders = static_cast<int>(session[0].Int(4))};
+  ASSIGN_OR_RETURN(facts.settings, ReadSettings(*connection));
+  ASSIGN_OR_RETURN(facts.slots, setup::ListSlots(*connection));
+  facts.replication = postgres::Replication::Open(config, connections.stop()).status();
+  RETURN_IF_ERROR(AddTables(connections, facts, topics));
+  return facts;
+}
+
+absl::StatusOr<StandbyFacts> AskStandby(const Connections& connections, const std::string& url) {
+  PostgresConfig config = connections.config().postgres();
+  if (!url.empty()) config.set_url(url);
+  ASSIGN_OR_RETURN(Connection connection,
+                   Connection::Open(config, connections.stop(), Connection::Kind::kSqlOnStandby,
+                                    kSurveyTimeout));
+  ASSIGN_OR_RETURN(const Result result, connection.Query(R"sql(
+      SELECT system_identifier, slot_name IS NOT NULL,
+             synced AND NOT temporary AND invalidation_reason IS NULL
+      FROM pg_control_system() LEFT JOIN pg_replication_slots ON slot_name = $1)sql",
+                                                         {config.slot()}));
+  ASSIGN_OR_RETURN(ServerSettings settings, ReadSettings(connection));
+  return StandbyFacts{static_cast<uint64_t>(result[0].Int(0)), std::move(settings),
+                      result[0].Bool(1), result[0].Bool(2)};
+}
+
+// An application that deletes its rows at once leaves only the topics' names to go by.
+void AddTopicsByName(kafka::Admin& admin, const OutboxConfig& outbox, TopicUse& topics) {
+  const setup::TopicStem stem = setup::EventTopicStem(outbox);
+  if (stem.whole) topics.try_emplace(stem.text);
+  if (stem.text.empty() || !topics.empty()) return;
+  for (const kafka::TopicInfo& topic :
+       admin.ListTopics().value_or(std::vector<kafka::TopicInfo>())) {
+    if (topic.name.starts_with(stem.text)) topics.try_emplace(topic.name);
+  }
+}
+
+}  // namespace
+
+DoctorFacts GatherDoctorFacts(Connections& connections, const DoctorOptions& options) {
+  DoctorFacts facts{.survey = TakeSurvey(connections), .librdkafka_version = rd_kafka_version()};
+  Survey& survey = facts.survey;
+  SurveyBacklog(connections, survey);
+  TopicUse topics = survey.backlog ? survey.backlog->topics : TopicUse();
+  facts.postgres =
+      Outage.Is(survey.server.status()) ? survey.server.status() : AskPostgres(connections, topics);
+  if (survey.control.ok()) {
+    kafka::Admin& admin = (*connections.Store())->admin();
+    AddTopicsByName(admin, connections.config().outbox(), topics);
+    DescribeTopics(admin, {{connections.config().kafka().checkpoint_topic(), {}}}, survey.topics);
+    DescribeTopics(admin, topics, survey.topics);
+  }
+  if (options.purpose == DoctorOptions::Purpose::kFailover && facts.postgres.ok() &&
+      facts.postgres->version >= 170000) {
+    facts.standby = AskStandby(connections, options.standby_url);
+  }
+  return facts;
+}
+
+}  // namespace walpost::health

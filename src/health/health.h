@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "relay/facts.h"
+#include "relay/progress.h"
+#include "walpost/report/operations.pb.h"
+
+namespace walpost::health {
+
+report::Diagnosis Diagnose(report::Diagnosis::Bottleneck bottleneck, const absl::Status& cause);
+// The same, but a refused login or a missing grant is not blamed on the server.
+report::Diagnosis DiagnoseOutage(report::Diagnosis::Bottleneck server, const absl::Status& cause);
+
+// The warning for a server on which a slot may keep any amount of WAL.
+absl::Status NoWalCap();
+
+// Whether events are getting through, judged from the relay's own progress and from a second look
+// at the servers: a relay that hears nothing would otherwise report no lag. Does no I/O, and takes
+// monotonic times.
+class Health {
+ public:
+  explicit Health(absl::Time now) : stepped_(now), moved_(now), caught_up_(now) {}
+
+  // After each turn of the relay's loop.
+  void NoteProgress(const relay::Progress& progress, absl::Time now);
+  void NoteServer(const absl::StatusOr<relay::ServerFacts>& server, absl::Time now);
+  // For a standby, which does not otherwise talk to Kafka.
+  void NoteKafka(absl::Status reached) { kafka_ = std::move(reached); }
+
+  report::RelayStatus Judge(absl::Time now, absl::Time wall) const;
+  // False if the loop has stopped turning, which only a restart mends.
+  bool Alive(absl::Time now) const;
+  const relay::Progress& progress() const { return progress_; }
+
+ private:
+  report::Diagnosis FindBottleneck(absl::Time now) const;
+  report::Diagnosis FindStall(absl::Time now) const;
+
+  relay::Progress progress_;
+  absl::Time stepped_;
+  absl::Time moved_;
+  // How often the stream has moved on while one event stayed the oldest, and since when that has
+  // been too often for one long transaction.
+  uint64_t overtakes_ = 0;
+  absl::Time overtaken_;
+
+  absl::Status postgres_;
+  absl::Status setup_;
+  absl::Status kafka_ = absl::UnavailableError("Kafka has not answered yet");
+  std::optional<relay::SlotFacts> slot_;
+  Lsn wal_end_;
+  // A WAL end that was seen at `unread_seen_` and that the stream has yet to reach.
+  Lsn unread_;
+  absl::Time unread_seen_;
+  absl::Time caught_up_;  // All that was committed before this has been read.
+};
+
+}  // namespace walpost::health

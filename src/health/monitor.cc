@@ -1,0 +1,182 @@
+#include "health/monitor.h"
+
+#include <glog/logging.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "absl/time/clock.h"
+#include "base/clock.h"
+#include "base/host.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "health/beacon.h"
+#include "health/connect_probes.h"
+#include "health/metrics.h"
+#include "health/report_json.h"
+#include "kafka/admin.h"
+#include "walpost/config.pb.h"
+
+namespace walpost::health {
+namespace {
+
+constexpr absl::Duration kInterval = absl::Seconds(1);
+constexpr absl::Duration kProbeTimeout = absl::Seconds(3);
+
+// Keeps `client` only while it works, so that new credentials are picked up.
+absl::Status ReachKafka(const ConfigProvider& provider, std::unique_ptr<kafka::Client>& client,
+                        const StopFlag& stop) {
+  ASSIGN_OR_RETURN(const Config config, provider());
+  if (client == nullptr) {
+    ASSIGN_OR_RETURN(client, kafka::Client::Open(config.kafka(), kafka::Client::Role::kAdmin));
+  }
+  absl::Status reached = kafka::Admin(*client, stop, kProbeTimeout)
+                             .Describe(config.kafka().checkpoint_topic())
+                             .status();
+  if (!reached.ok()) client.reset();
+  return reached;
+}
+
+// The relay logs its changes of state, but a stall changes none.
+void LogStall(const report::RelayStatus& status, std::string& logged) {
+  if (status.state() != "streaming") return logged.clear();
+  const report::Diagnosis& diagnosis = status.diagnosis();
+  if (std::exchange(logged, diagnosis.message()) == diagnosis.message()) return;
+  LOG_IF(INFO, status.ready()) << "events are getting through again";
+  LOG_IF(WARNING, !status.ready())
+      << "stalled: " << diagnosis.message() << ". " << diagnosis.hint();
+}
+
+}  // namespace
+
+Monitor::Monitor(ConfigProvider provider, const Config& config)
+    : provider_(std::move(provider)),
+      name_(config.name()),
+      connector_(config.debezium().connector().empty() ? name_ : config.debezium().connector()),
+      health_(MonotonicNow()) {}
+
+absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(const ConfigProvider& provider) {
+  ASSIGN_OR_RETURN(const Config config, provider());
+  std::unique_ptr<Monitor> monitor(new Monitor(provider, config));
+  Monitor* const self = monitor.get();
+  if (const std::string& listen = config.http().listen(); !listen.empty()) {
+    ASSIGN_OR_RETURN(self->http_, HttpServer::Start(listen, [self](const HttpRequest& request) {
+                       return self->Answer(request);
+                     }));
+    LOG(INFO) << "serving /healthz, /readyz, /status and /metrics on " << listen;
+    self->kafka_probe_.emplace([self](const StopFlag& stop) { self->ProbeKafka(stop); });
+  } else {
+    self->health_.NoteKafka(absl::OkStatus());
+  }
+  self->beacon_.emplace([self](const StopFlag& stop) { self->KeepBeacon(stop); });
+  // The first turn of the loop may wait long for a server.
+  self->Publish({});
+  return monitor;
+}
+
+void Monitor::Publish(const relay::Progress& progress) {
+  const absl::Time now = MonotonicNow();
+  watchdog_.Feed(now, relay::StateName(progress.state));
+  const std::scoped_lock lock(mutex_);
+  const relay::Progress& before = health_.progress();
+  const bool first_delivery = before.delivered == 0 && progress.delivered > 0;
+  if (progress.state != before.state || progress.skipped != before.skipped || first_delivery)
+    state_changed_.Notify();
+  health_.NoteProgress(progress, now);
+}
+
+void Monitor::Observe(const absl::StatusOr<relay::ServerFacts>& server) {
+  if (server.ok() && server->slot && server->slot->invalidated.empty() &&
+      !std::exchange(checked_wal_cap_, true)) {
+    LOG_IF(WARNING, !server->slot->safe_wal_bytes) << OneLine(NoWalCap());
+  }
+  const std::scoped_lock lock(mutex_);
+  health_.NoteServer(server, MonotonicNow());
+}
+
+Health Monitor::Snapshot() const {
+  const std::scoped_lock lock(mutex_);
+  return health_;
+}
+
+report::RelayStatus Monitor::Judge(const Health& health) const {
+  static const std::string kHost = HostName();
+  report::RelayStatus status = health.Judge(MonotonicNow(), absl::Now());
+  status.set_name(name_);
+  status.set_host(kHost);
+  status.set_version(Version());
+  status.set_events_per_second(events_per_second_);
+  return status;
+}
+
+HttpResponse Monitor::Answer(HttpRequest request) const {
+  std::string& path = request.path;
+  if (path.size() > 1 && path.back() == '/') path.pop_back();
+  const Health health = Snapshot();
+  const report::RelayStatus status = Judge(health);
+  // The paths under /q are Debezium Server's.
+  if (path == "/healthz" || path == "/q/health/live") {
+    if (health.Alive(MonotonicNow())) return {.body = "alive\n"};
+    return {.code = 503, .body = "the relay's loop has hung\n"};
+  }
+  if (path == "/readyz" || path == "/q/health" || path == "/q/health/ready") {
+    if (status.ready()) return {.body = "ready: " + status.state() + "\n"};
+    return {.code = 503,
+            .body = absl::StrFormat("not ready: %s: %s\n", status.state(),
+                                    status.diagnosis().message())};
+  }
+  if (path == "/status") return {200, "application/json", ReportJson(status) + "\n"};
+  if (path == "/metrics") {
+    return {200, "text/plain; version=0.0.4; charset=utf-8",
+            MetricsText(status, health.progress().latency)};
+  }
+  return AnswerAsConnect(request, connector_, status);
+}
+
+void Monitor::KeepBeacon(const StopFlag& stop) {
+  absl::StatusOr<postgres::Connection> connection;
+  absl::Time counted_at = MonotonicNow();
+  uint64_t counted = 0;
+  std::string logged;
+  while (!stop.raised()) {
+    if (!connection.ok()) {
+      const absl::StatusOr<Config> config = provider_();
+      if (config.ok()) connection = postgres::Connection::Open(config->postgres(), stop);
+    }
+    state_changed_.Clear();
+    const Health health = Snapshot();
+    if (const absl::Duration spell = MonotonicNow() - counted_at; spell >= kInterval) {
+      const uint64_t delivered = health.progress().delivered;
+      events_per_second_ =
+          static_cast<uint64_t>(static_cast<double>(delivered - std::exchange(counted, delivered)) /
+                                absl::ToDoubleSeconds(spell));
+      counted_at += spell;
+    }
+    const report::RelayStatus status = Judge(health);
+    LogStall(status, logged);
+    // The relay's own connections report why PostgreSQL cannot be reached.
+    if (connection.ok()) {
+      if (absl::Status shown = ShowBeacon(*connection, status); !shown.ok()) connection = shown;
+    }
+    std::array descriptors = {pollfd{state_changed_.fd(), POLLIN}, pollfd{stop.fd(), POLLIN}};
+    PollUntil(descriptors, MonotonicNow() + kInterval);
+  }
+}
+
+void Monitor::ProbeKafka(const StopFlag& stop) {
+  std::unique_ptr<kafka::Client> client;
+  for (relay::State state = relay::State::kStarting;
+       stop.Sleep(state == relay::State::kStarting ? kInterval / 10 : kInterval);) {
+    state = Snapshot().progress().state;
+    if (state != relay::State::kStandby) {
+      client.reset();
+      continue;
+    }
+    absl::Status reached = ReachKafka(provider_, client, stop);
+    const std::scoped_lock lock(mutex_);
+    health_.NoteKafka(std::move(reached));
+  }
+}
+
+}  // namespace walpost::health

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "base/worker.h"
+#include "config/provider.h"
+#include "health/health.h"
+#include "health/http_server.h"
+#include "health/systemd.h"
+
+namespace walpost::health {
+
+// Tells the outside how the relay is doing: over HTTP, to the status command, and to systemd. It
+// works from a copy of what the relay's thread gives it, whatever the source of events.
+class Monitor {
+ public:
+  static absl::StatusOr<std::unique_ptr<Monitor>> Start(const ConfigProvider& provider);
+
+  // Call at each turn of the relay's loop, and at least once a second. It costs a short copy.
+  void Publish(const relay::Progress& progress);
+  // Takes what a side connection saw of the server.
+  void Observe(const absl::StatusOr<relay::ServerFacts>& server);
+
+ private:
+  Monitor(ConfigProvider provider, const Config& config);
+  Health Snapshot() const;
+  report::RelayStatus Judge(const Health& health) const;
+  HttpResponse Answer(HttpRequest request) const;
+  void KeepBeacon(const StopFlag& stop);
+  void ProbeKafka(const StopFlag& stop);
+
+  const ConfigProvider provider_;
+  const std::string name_;
+  const std::string connector_;
+  SystemdWatchdog watchdog_;
+  bool checked_wal_cap_ = false;
+  Wakeup state_changed_;
+  std::atomic<uint64_t> events_per_second_ = 0;
+
+  mutable std::mutex mutex_;
+  Health health_;
+
+  // The threads come last, so that they end first.
+  std::unique_ptr<HttpServer> http_;
+  std::optional<Worker> beacon_;
+  std::optional<Worker> kafka_probe_;
+};
+
+}  // namespace walpost::health

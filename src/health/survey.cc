@@ -1,0 +1,155 @@
+#include "health/survey.h"
+
+#include <algorithm>
+#include <future>
+
+#include "absl/strings/numbers.h"
+#include "base/status.h"
+#include "command/backlog.h"
+#include "command/polled.h"
+#include "kafka/checkpoint_store.h"
+
+namespace walpost::health {
+namespace {
+
+constexpr uint64_t kMostEvents = 1000;
+constexpr absl::Duration kPeekTime = absl::Milliseconds(400);
+constexpr size_t kMostTopics = 50;
+
+constexpr const char* kActivity = R"sql(
+WITH slot AS (SELECT * FROM pg_replication_slots WHERE slot_name = $1),
+writers AS (
+  SELECT pid, application_name AS name, xact_start AS began, backend_xid AS xid
+  FROM pg_stat_activity WHERE backend_xid IS NOT NULL
+  UNION ALL SELECT 0, gid, prepared, transaction FROM pg_prepared_xacts)
+SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint,
+       EXISTS (SELECT FROM pg_stat_activity a JOIN slot ON a.pid = active_pid
+               WHERE wait_event = 'WaitForStandbyConfirmation'),
+       w.pid, w.name, (extract(epoch FROM clock_timestamp() - w.began) * 1000)::bigint,
+       age(w.xid) >= (SELECT age(catalog_xmin) FROM slot)
+FROM (SELECT) one LEFT JOIN (SELECT * FROM writers ORDER BY age(xid) DESC LIMIT 1) w ON true)sql";
+
+absl::StatusOr<relay::ServerFacts> AskPostgres(Connections& connections, Survey& survey) {
+  const bool polled = connections.config().source() == Config::POLL;
+  RETURN_IF_ERROR(connections.Postgres().status());
+  ASSIGN_OR_RETURN(relay::ServerFacts server,
+                   polled ? relay::ServerFacts() : connections.Inspect());
+  postgres::Connection& connection = **connections.Postgres();
+  ASSIGN_OR_RETURN(survey.relays, ReadBeacons(connection, connections.config().name()));
+  ASSIGN_OR_RETURN(const postgres::Result result,
+                   connection.Query(kActivity, {connections.config().postgres().slot()}));
+  // Several pollers are active at once, and one in trouble speaks for all.
+  if (polled) {
+    std::ranges::stable_partition(survey.relays, [](const Beacon& relay) {
+      return !relay.status.ready() && relay.status.state() != "standby" &&
+             relay.status.state() != "starting";
+    });
+  }
+  const postgres::Result::Row row = result[0];
+  survey.now = absl::FromUnixMicros(row.Int(0));
+  survey.awaits_standby = row.Bool(1);
+  if (!row.IsNull(2)) {
+    survey.writer = {
+        .pid = static_cast<int>(row.Int(2)), .name = row.Text(3), .pins_slot = row.Bool(5)};
+    if (!row.IsNull(4)) survey.writer->age = absl::Milliseconds(row.Int(4));
+  }
+  return server;
+}
+
+absl::StatusOr<relay::ControlState> AskKafka(Connections& connections) {
+  ASSIGN_OR_RETURN(kafka::CheckpointStore* const store, connections.Store());
+  return store->Read();
+}
+
+template <typename Number>
+std::optional<Number> NumberIn(const std::string& text) {
+  Number number = 0;
+  return absl::SimpleAtoi(text, &number) ? std::optional(number) : std::nullopt;
+}
+
+Backlog ReadBacklog(Connections& connections, const Standing& standing) {
+  Backlog backlog;
+  backlog.incomplete = PeekBacklog(connections, standing, standing.server.wal_end, kPeekTime,
+                                   [&](const postgres::PeekedEvent& event) {
+                                     // Whatever is wrong with this one has been dealt with.
+                                     if (standing.control.orders.skips.contains(event.record.id))
+                                       return true;
+                                     if (backlog.events++ == 0) backlog.oldest = event.commit_time;
+                                     if (event.fault.ok()) {
+                                       NoteUse(event.record, backlog.topics);
+                                     } else if (backlog.fault.ok()) {
+                                       backlog.fault = event.fault;
+                                       backlog.faulty_id = event.record.id.empty()
+                                                               ? event.position.ToString()
+                                                               : std::string(event.record.id);
+                                     }
+                                     return backlog.events < kMostEvents;
+                                   });
+  if (backlog.events == kMostEvents) backlog.incomplete = Failure("only the first were read");
+  return backlog;
+}
+
+}  // namespace
+
+void NoteUse(const outbox::Record& record, TopicUse& use) {
+  LargestEvent& largest = use[std::string(record.topic)];
+  if (record.size() > largest.bytes) largest = {std::string(record.id), record.size()};
+}
+
+void DescribeTopics(kafka::Admin& admin, const TopicUse& use, std::vector<TopicFacts>& topics) {
+  for (const auto& [name, largest] : use) {
+    // Each further question to a broker that is silent would cost another timeout.
+    if (topics.size() >= kMostTopics || (!topics.empty() && Outage.Is(topics.back().info.status())))
+      return;
+    if (std::ranges::count(topics, name, &TopicFacts::name) > 0) continue;
+    TopicFacts& topic = topics.emplace_back(TopicFacts{name, largest, admin.Describe(name)});
+    if (!topic.info.ok() || topic.info->partitions == 0) continue;
+    absl::StatusOr<kafka::Properties> settings = admin.Settings(name);
+    if (Outage.Is(settings.status())) {
+      topic.info = settings.status();
+      return;
+    }
+    if (settings.ok()) {
+      topic.min_in_sync = NumberIn<int>((*settings)["min.insync.replicas"]);
+      topic.max_bytes = NumberIn<size_t>((*settings)["max.message.bytes"]);
+      topic.cleanup_policy = (*settings)["cleanup.policy"];
+    }
+    topic.writable = admin.MayWrite(name);
+  }
+}
+
+const Beacon* Survey::active() const {
+  return relays.empty() || relays.front().status.state() == "standby" ? nullptr : &relays.front();
+}
+
+Survey TakeSurvey(Connections& connections) {
+  Survey survey;
+  // The two threads use different members of `connections`.
+  std::future kafka = std::async(std::launch::async, AskKafka, std::ref(connections));
+  survey.server = AskPostgres(connections, survey);
+  survey.control = kafka.get();
+  // A checkpoint that was read before the slot would make the slot seem ahead of it.
+  if (survey.server.ok() && survey.control.ok()) survey.control = AskKafka(connections);
+  if (survey.server.ok() && connections.config().source() == Config::POLL) {
+    const absl::StatusOr<postgres::Backlog> unsent =
+        ReadUnsent(connections, survey.standing().control.orders);
+    if (!unsent.ok()) {
+      survey.server = unsent.status();
+    } else if (!unsent->any || unsent->age) {
+      survey.backlog = {.events = unsent->any ? 1U : 0U,
+                        .oldest = survey.now - unsent->age.value_or(absl::ZeroDuration())};
+    }
+  }
+  return survey;
+}
+
+void SurveyBacklog(Connections& connections, Survey& survey) {
+  if (!survey.server.ok()) return;
+  survey.backlog = ReadBacklog(connections, survey.standing());
+  if (!survey.control.ok()) return;
+  TopicUse use = survey.backlog->topics;
+  if (survey.control->checkpoint) use.try_emplace(connections.config().kafka().checkpoint_topic());
+  DescribeTopics((*connections.Store())->admin(), use, survey.topics);
+}
+
+}  // namespace walpost::health

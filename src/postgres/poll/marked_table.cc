@@ -1,0 +1,141 @@
+#include "postgres/poll/marked_table.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "postgres/quote.h"
+#include "postgres/scan.h"
+#include "walpost/config.pb.h"
+
+namespace walpost::postgres {
+namespace {
+
+// A lost mark is written again, so it need not wait for a disk or a standby. The planner must go
+// straight to each row, whatever its statistics say.
+constexpr char kMark[] = R"sql(
+SET LOCAL synchronous_commit = off; SET LOCAL row_security = off; SET LOCAL enable_seqscan = off;
+SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
+UPDATE %s marked SET %s
+FROM unnest(%s::oid[], %s::tid[], %s::text[]) a(walpost_table, walpost_ctid, walpost_id)
+WHERE marked.ctid = walpost_ctid AND marked.tableoid = walpost_table AND %s = walpost_id)sql";
+
+std::string TextOf(const outbox::Column* column) {
+  return column == nullptr ? "''"
+                           : absl::StrFormat("coalesce(%s::text, '')", Identifier(column->name));
+}
+
+bool IsTime(const outbox::Column* column) {
+  return column != nullptr && column->type_name.starts_with("timestamp");
+}
+
+absl::StatusOr<MarkedTable> Describe(Connection& connection, const Config& config,
+                                     const OutboxTable& table, bool to_mark) {
+  const OutboxConfig::Columns& names = config.outbox().columns();
+  ASSIGN_OR_RETURN(const outbox::TableShape shape, DescribeTable(connection, table));
+  MarkedTable marked{.table = table,
+                     .id = TextOf(FindColumn(shape, names.id())),
+                     .key = TextOf(FindColumn(shape, names.key())),
+                     .order = ScanOrder(shape, config.outbox())};
+  ASSIGN_OR_RETURN(marked.unsent, UnsentCondition(shape, names.sent()));
+  const outbox::Column* const sent = FindColumn(shape, names.sent());
+  if (!IsTime(sent) && sent->type_name != "bool") {
+    return ConfigError("column %s of table %s is neither a timestamp nor a boolean",
+                       Quoted(sent->name), Quoted(table.Display()))
+        .Hint("Correct outbox.columns.sent.");
+  }
+  marked.assignment = Identifier(sent->name) + (IsTime(sent) ? " = now()" : " = true");
+  const outbox::Column* const created = FindColumn(shape, names.created());
+  marked.created = (IsTime(created) ? Identifier(created->name) : "NULL") + "::timestamptz";
+  if (config.source() == Config::POLL && marked.order.empty()) {
+    return ConfigError("nothing tells the order of the rows of table %s", Quoted(table.Display()))
+        .Detail("Polling needs an integer id, or a column that says when a row was written.")
+        .Hint("Name that column in outbox.columns.created.");
+  }
+  ASSIGN_OR_RETURN(const Result allowed,
+                   connection.Query("SELECT has_column_privilege($1::oid, $2, 'UPDATE')",
+                                    {absl::StrCat(table.oid), sent->name}));
+  if (!to_mark || allowed[0].Bool(0)) return marked;
+  return AccessError("the role may not mark rows of table %s as sent", Quoted(table.Display()))
+      .Hint("GRANT UPDATE (%s) ON %s to the role.", Identifier(sent->name), table.Sql());
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<MarkedTable>> MarkedTable::FindAll(Connection& connection,
+                                                              const Config& config,
+                                                              const outbox::Mapper& mapper,
+                                                              bool to_mark) {
+  if (config.outbox().columns().sent().empty()) {
+    return ConfigError("source: poll needs a column that marks a row as sent")
+        .Hint(
+            "Name a timestamp or boolean in outbox.columns.sent, and let the role update it. "
+            "sql/sent_marker.sql adds one.");
+  }
+  ASSIGN_OR_RETURN(const OutboxTables tables, FindOutboxTables(connection, config, mapper));
+  RETURN_IF_ERROR(tables.missing);
+  std::vector<MarkedTable> all;
+  for (const OutboxTable& table : tables.found) {
+    ASSIGN_OR_RETURN(all.emplace_back(), Describe(connection, config, table, to_mark));
+  }
+  return all;
+}
+
+std::string MarkedTable::Waiting(const relay::Orders& orders) const {
+  std::vector<std::string> skipped;
+  for (const auto& [event_id, skip] : orders.skips) {
+    if (IsUtf8(event_id)) skipped.push_back(event_id);
+  }
+  if (skipped.empty()) return unsent;
+  return absl::StrFormat("%s AND %s <> ALL (%s::text[])", unsent, id, Literal(ArrayOf(skipped)));
+}
+
+absl::StatusOr<uint64_t> MarkedTable::Mark(Connection& connection,
+                                           std::span<const RowAddress> rows) const {
+  if (rows.empty()) return 0;
+  const auto array = [&](std::string RowAddress::* part) {
+    std::vector<std::string> parts;
+    parts.reserve(rows.size());
+    for (const RowAddress& row : rows) parts.push_back(row.*part);
+    return Literal(ArrayOf(parts));
+  };
+  ASSIGN_OR_RETURN(const Result result,
+                   connection.Query(absl::StrFormat(
+                       kMark, table.Sql(), assignment, array(&RowAddress::table_oid),
+                       array(&RowAddress::ctid), array(&RowAddress::id), id)));
+  return result.affected();
+}
+
+absl::StatusOr<uint64_t> NextTransaction(Connection& connection) {
+  ASSIGN_OR_RETURN(const Result next,
+                   connection.Query("SELECT pg_snapshot_xmax(pg_current_snapshot())"));
+  return next[0].Int(0);
+}
+
+std::string WrittenBefore(uint64_t transaction) {
+  return absl::StrFormat("age(xmin) > age('%d'::xid)", static_cast<uint32_t>(transaction));
+}
+
+absl::StatusOr<Backlog> ReadBacklog(Connection& connection, std::span<const MarkedTable> tables,
+                                    const relay::Orders& orders, const std::string& condition) {
+  Backlog backlog;
+  for (const MarkedTable& marked : tables) {
+    ASSIGN_OR_RETURN(
+        const Result first,
+        connection.Query(absl::StrFormat(
+            "SET LOCAL row_security = off; SELECT (1000 * (extract(epoch FROM now()) - "
+            "extract(epoch FROM CASE WHEN isfinite(%1$s) THEN %1$s END)))::bigint"
+            "%2$s ORDER BY %3$s LIMIT 1",
+            marked.created, ScanSource(marked.table, marked.Waiting(orders) + " AND " + condition),
+            marked.order)));
+    if (first.empty()) continue;
+    backlog.any = true;
+    if (first[0].IsNull(0)) continue;
+    backlog.age =
+        std::max(backlog.age.value_or(absl::ZeroDuration()), absl::Milliseconds(first[0].Int(0)));
+  }
+  return backlog;
+}
+
+}  // namespace walpost::postgres

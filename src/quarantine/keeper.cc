@@ -1,0 +1,198 @@
+#include "quarantine/keeper.h"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "absl/strings/str_replace.h"
+#include "base/clock.h"
+#include "base/status.h"
+#include "postgres/quote.h"
+#include "quarantine/parked_rows.h"
+#include "sql/quarantine.h"
+#include "walpost/config.pb.h"
+
+namespace walpost::quarantine {
+namespace {
+
+// A commit waits for synchronous standbys.
+constexpr absl::Duration kTimeout = absl::Seconds(30);
+// Counting a large table is slow, so it gets one part in this many of the time.
+constexpr int kCountingShare = 50;
+
+// The row's lock orders parkings, so a higher mark implies every parking with a lower one.
+constexpr const char* kRaiseMark = R"sql(
+INSERT INTO {marks} AS old VALUES ($1, pg_current_wal_insert_lsn())
+ON CONFLICT (relay) DO UPDATE SET parked_lsn = greatest(excluded.parked_lsn, old.parked_lsn + 1))sql";
+
+constexpr const char* kDelete = R"sql(
+DELETE FROM {events} USING unnest($2::pg_lsn[], $3::bigint[]) done (lsn, n)
+WHERE (relay, commit_lsn, ordinal) = ($1, lsn, n))sql";
+
+// It hops from lane to lane in the index, so its cost does not grow with the rows in each.
+constexpr const char* kLanes = R"sql(
+WITH RECURSIVE heads (hash, lane, stuck, commit_lsn, ordinal) AS (
+  SELECT ''::bytea, NULL::bytea, NULL::boolean, NULL::pg_lsn, NULL::bigint
+  UNION ALL
+  SELECT next.* FROM heads, LATERAL (
+    SELECT sha256(e.lane), e.lane, e.problem IS NOT NULL, e.commit_lsn, e.ordinal FROM {events} e
+    WHERE e.relay = $1 AND sha256(e.lane) > heads.hash ORDER BY 1, 4, 5 LIMIT 1) next)
+SELECT lane, stuck, heads.commit_lsn, heads.ordinal, tail.* FROM heads, LATERAL (
+  SELECT e.commit_lsn, e.ordinal FROM {events} e WHERE e.relay = $1 AND sha256(e.lane) = heads.hash
+  ORDER BY 1 DESC, 2 DESC LIMIT 1) tail)sql";
+
+constexpr char kRelease[] = R"sql(
+SELECT %s FROM (
+  SELECT *, sum(length(record)) OVER (ORDER BY commit_lsn, ordinal) - length(record) AS bytes_before
+  FROM (
+    SELECT e.*, bool_or(problem IS NOT NULL)
+                OVER (PARTITION BY free.lane ORDER BY commit_lsn, ordinal) AS held
+    FROM unnest($2::bytea[]) free (lane), LATERAL (
+      SELECT * FROM {events} e
+      WHERE relay = $1 AND sha256(e.lane) = sha256(free.lane)
+        AND (commit_lsn, ordinal) <= ($3::pg_lsn, $4::bigint)
+      ORDER BY commit_lsn, ordinal LIMIT $5) e) heads
+  WHERE NOT held) unheld
+WHERE bytes_before < $6 ORDER BY commit_lsn, ordinal)sql";
+
+constexpr const char* kCheck = R"sql(
+SELECT (SELECT bool_and(has_table_privilege(name, privilege))
+        FROM unnest($2::text[]) name, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) privilege),
+       (SELECT max(commit_lsn) > pg_current_wal_insert_lsn() FROM {events} WHERE relay = $1))sql";
+
+relay::Position PositionAt(const postgres::Result::Row& row, int column) {
+  return {row.Position(column), static_cast<uint64_t>(row.Int(column + 1))};
+}
+
+}  // namespace
+
+absl::StatusOr<QuarantineKeeper> QuarantineKeeper::Open(const Config& config,
+                                                        const StopFlag& stop) {
+  ASSIGN_OR_RETURN(QuarantineTables tables, QuarantineTables::Of(config));
+  ASSIGN_OR_RETURN(postgres::Connection connection,
+                   postgres::Connection::Open(config.postgres(), stop));
+  connection.set_timeout(kTimeout);
+  // The slot passes what is parked, so that must be as durable as the database can make it. A
+  // frozen relay must not keep its successor out. The table's statistics are mostly out of date,
+  // and only its indexes keep each request short.
+  RETURN_IF_ERROR(
+      connection.Execute("SET synchronous_commit = on; SET idle_in_transaction_session_timeout = "
+                         "'10s'; SET enable_seqscan = off; SET enable_bitmapscan = off"));
+  ASSIGN_OR_RETURN(const bool exist, tables.Exist(connection));
+  QuarantineKeeper keeper(std::move(connection), std::move(tables), config.name());
+  if (!exist) RETURN_IF_ERROR(keeper.CreateTables());
+  RETURN_IF_ERROR(keeper.CheckTables());
+  return keeper;
+}
+
+absl::Status QuarantineKeeper::CreateTables() {
+  absl::Status created = connection_.Execute(
+      absl::StrReplaceAll(sql::quarantine, {{"public.walpost_quarantine_mark", tables_.marks},
+                                            {"public.walpost_quarantine", tables_.events}}));
+  LOG_IF(INFO, created.ok()) << "created table " << tables_.events;
+  if (!AccessError.Is(created) && !ConfigError.Is(created)) return created;
+  return ConfigError("could not create the quarantine table %s", tables_.events)
+      .Detail("PostgreSQL said: %s.", MessageOf(created))
+      .Hint(
+          "Have the schema's owner run share/walpost/sql/quarantine.sql, or set "
+          "delivery.quarantine_table to a schema in which this role may create tables.");
+}
+
+// Otherwise the first bad event would be the one to find these out.
+absl::Status QuarantineKeeper::CheckTables() {
+  const absl::StatusOr<postgres::Result> checked =
+      Query(kCheck, {postgres::ArrayOf({tables_.events, tables_.marks})});
+  if (AccessError.Is(checked.status()) || (checked.ok() && !(*checked)[0].Bool(0))) {
+    return AccessError("the role lacks a privilege on the quarantine tables")
+        .Hint("Run GRANT SELECT, INSERT, UPDATE, DELETE ON %s, %s TO the role.", tables_.events,
+              tables_.marks);
+  }
+  RETURN_IF_ERROR(checked.status());
+  if (!(*checked)[0].Bool(1)) return absl::OkStatus();
+  return ConfigError("table %s holds events that were parked on another server", tables_.events)
+      .Detail("Their positions lie past the end of this server's WAL, so they have no order here.")
+      .Hint("Remove each with walpost quarantine drop, and send it with walpost replay --id.");
+}
+
+absl::StatusOr<postgres::Result> QuarantineKeeper::Query(
+    const std::string& sql, postgres::Connection::Parameters parameters) {
+  parameters.emplace(parameters.begin(), relay_);
+  return connection_.Query(tables_.Fill(sql), parameters);
+}
+
+absl::StatusOr<relay::QuarantineReply> QuarantineKeeper::Carry(
+    const relay::QuarantineRequest& request) {
+  if (!request.park.empty() || !request.delivered.empty() || !request.problems.empty())
+    RETURN_IF_ERROR(Change(request));
+  relay::QuarantineReply reply;
+  RETURN_IF_ERROR(Survey(reply));
+  if (request.release_through) RETURN_IF_ERROR(Release(*request.release_through, reply));
+  return reply;
+}
+
+absl::Status QuarantineKeeper::Change(const relay::QuarantineRequest& request) {
+  RETURN_IF_ERROR(connection_.Execute("BEGIN"));
+  if (!request.park.empty()) {
+    RETURN_IF_ERROR(Query(kRaiseMark).status());
+    RETURN_IF_ERROR(InsertParked(connection_, tables_.events, relay_, request.park));
+  }
+  if (!request.delivered.empty()) {
+    std::vector<std::string> lsns;
+    std::vector<std::string> ordinals;
+    for (const relay::Position& position : request.delivered) {
+      lsns.push_back(position.commit_lsn.ToString());
+      ordinals.push_back(std::to_string(position.ordinal));
+    }
+    RETURN_IF_ERROR(
+        Query(kDelete, {postgres::ArrayOf(lsns), postgres::ArrayOf(ordinals)}).status());
+  }
+  for (const auto& [position, problem] : request.problems) {
+    RETURN_IF_ERROR(
+        Query("UPDATE {events} SET problem = $4 WHERE (relay, commit_lsn, ordinal) = ($1, $2, $3)",
+              {position.commit_lsn.ToString(), std::to_string(position.ordinal), problem})
+            .status());
+  }
+  return connection_.Execute("COMMIT");
+}
+
+absl::Status QuarantineKeeper::Survey(relay::QuarantineReply& reply) {
+  ASSIGN_OR_RETURN(const postgres::Result lanes, Query(kLanes));
+  for (const postgres::Result::Row& row : lanes)
+    reply.lanes[FromBytea(row.View(0))] = {PositionAt(row, 2), PositionAt(row, 4), row.Bool(1)};
+  ASSIGN_OR_RETURN(const postgres::Result mark,
+                   Query("SELECT parked_lsn FROM {marks} WHERE relay = $1"));
+  if (!mark.empty()) reply.mark = mark[0].Position(0);
+
+  if (lanes.empty()) {
+    count_ = 0;
+  } else if (const absl::Time start = MonotonicNow(); start >= next_count_ || count_ == 0) {
+    ASSIGN_OR_RETURN(const postgres::Result count,
+                     Query("SELECT count(*) FROM {events} WHERE relay = $1"));
+    count_ = count[0].Int(0);
+    next_count_ = start + kCountingShare * (MonotonicNow() - start);
+  }
+  reply.events = count_;
+  return absl::OkStatus();
+}
+
+absl::Status QuarantineKeeper::Release(relay::Position through, relay::QuarantineReply& reply) {
+  std::vector<std::string> free;
+  for (const auto& [name, lane] : reply.lanes) {
+    if (!lane.stuck && lane.first <= through) free.push_back(ToBytea(name));
+  }
+  if (free.empty()) return absl::OkStatus();
+  const uint64_t ordinal = std::min<uint64_t>(through.ordinal, std::numeric_limits<int64_t>::max());
+  const size_t each = std::max<size_t>(1, relay::kQuarantineBatchEvents / free.size());
+  ASSIGN_OR_RETURN(
+      const postgres::Result rows,
+      Query(absl::StrFormat(kRelease, kParkedColumns),
+            {postgres::ArrayOf(free), through.commit_lsn.ToString(), std::to_string(ordinal),
+             std::to_string(each), std::to_string(relay::kQuarantineBatchBytes)}));
+  for (const postgres::Result::Row& row : rows) {
+    ASSIGN_OR_RETURN(reply.released.emplace_back(), ReadParked(row));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace walpost::quarantine

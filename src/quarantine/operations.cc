@@ -1,0 +1,201 @@
+#include "quarantine/operations.h"
+
+#include <set>
+
+#include "base/host.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "kafka/checkpoint_store.h"
+#include "outbox/router.h"
+#include "postgres/quote.h"
+#include "quarantine/parked_rows.h"
+#include "quarantine/tables.h"
+
+namespace walpost::quarantine {
+namespace {
+
+using postgres::Result;
+
+constexpr const char* kEventColumns =
+    "event_id, topic, key, problem, lacks, commit_lsn, ordinal, "
+    "(extract(epoch FROM parked_at) * 1000)::bigint";
+
+// In `sql`, {events} stands for the table and $1 for the relay's name. No table gives no rows.
+absl::StatusOr<Result> Query(Connections& connections, const std::string& sql,
+                             postgres::Connection::Parameters parameters = {}) {
+  ASSIGN_OR_RETURN(const auto tables, QuarantineTables::Of(connections.config()));
+  ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
+  ASSIGN_OR_RETURN(const bool exist, tables.Exist(*connection));
+  if (!exist) return Result();
+  connection->set_timeout(absl::InfiniteDuration());
+  parameters.emplace(parameters.begin(), connections.config().name());
+  return connection->Query(tables.Fill(sql), parameters);
+}
+
+std::string AsText(const std::string& bytes) { return IsUtf8(bytes) ? bytes : ToBytea(bytes); }
+
+report::QuarantinedEvent ReadEvent(const Result::Row& row, int first) {
+  report::QuarantinedEvent event;
+  event.set_id(row.Text(first));
+  event.set_topic(row.Text(first + 1));
+  if (!row.IsNull(first + 2)) event.set_key(AsText(FromBytea(row.View(first + 2))));
+  if (!row.IsNull(first + 3)) event.set_problem(row.Text(first + 3));
+  if (!row.IsNull(first + 4)) event.set_lacks(row.Text(first + 4));
+  event.set_commit_lsn(row.Text(first + 5));
+  event.set_ordinal(row.Int(first + 6));
+  event.set_parked_at(HumanTime(absl::FromUnixMillis(row.Int(first + 7))));
+  return event;
+}
+
+absl::Status NotParked(const std::string& id) {
+  return Failure("event %s is not in quarantine", Quoted(id))
+      .Hint("See walpost quarantine list, or find it in Kafka with walpost trace.");
+}
+
+// Fails unless every id is there.
+absl::StatusOr<std::vector<report::QuarantinedEvent>> Find(Connections& connections,
+                                                           const std::vector<std::string>& ids) {
+  ASSIGN_OR_RETURN(
+      const Result rows,
+      Query(connections,
+            absl::StrFormat("SELECT %s FROM {events} WHERE relay = $1 AND event_id = ANY ($2)",
+                            kEventColumns),
+            {postgres::ArrayOf(ids)}));
+  std::vector<report::QuarantinedEvent> events;
+  std::set<std::string> missing(ids.begin(), ids.end());
+  for (const Result::Row& row : rows) missing.erase(events.emplace_back(ReadEvent(row, 0)).id());
+  if (!missing.empty()) return NotParked(*missing.begin());
+  return events;
+}
+
+absl::Status CheckRetry(const report::QuarantinedEvent& event, bool redirected) {
+  const std::string id = Quoted(event.id());
+  if (!event.has_problem()) {
+    return Failure("event %s has no problem of its own", id)
+        .Detail("A running relay sends it as soon as the earlier events of its key have gone.")
+        .Hint("Retry or drop the one that walpost quarantine list shows with a problem.");
+  }
+  if (event.lacks() == "content") {
+    return Failure("event %s cannot be retried, since no whole record could be made of it", id)
+        .Detail("%s", event.problem())
+        .Hint("Correct its row, send it with walpost replay --id %s, then drop it here.",
+              ShellWord(event.id()));
+  }
+  if (event.has_lacks() && !redirected) {
+    return Failure("event %s has no usable topic", id)
+        .Detail("%s", event.problem())
+        .Hint("Name one with --to-topic.");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<report::QuarantineChange> Changed(Connections& connections, const char* action,
+                                                 const Result& result) {
+  ASSIGN_OR_RETURN(const report::QuarantineList left, ListQuarantine(connections, 0));
+  report::QuarantineChange change;
+  change.set_action(action);
+  change.set_events(result.affected());
+  change.set_with_problem(left.with_problem());
+  return change;
+}
+
+}  // namespace
+
+absl::StatusOr<report::QuarantineList> ListQuarantine(Connections& connections,
+                                                      std::optional<int> limit) {
+  report::QuarantineList list;
+  ASSIGN_OR_RETURN(
+      const Result counts,
+      Query(connections, "SELECT count(*), count(problem) FROM {events} WHERE relay = $1"));
+  if (counts.empty()) return list;
+  list.set_total(counts[0].Int(0));
+  list.set_with_problem(counts[0].Int(1));
+  ASSIGN_OR_RETURN(const Result rows,
+                   Query(connections,
+                         absl::StrFormat(R"sql(
+      SELECT * FROM (SELECT %s FROM {events} WHERE relay = $1
+                     ORDER BY problem IS NULL, commit_lsn, ordinal LIMIT $2) listed
+      ORDER BY commit_lsn, ordinal)sql",
+                                         kEventColumns),
+                         {limit ? std::optional(std::to_string(*limit)) : std::nullopt}));
+  for (const Result::Row& row : rows) *list.add_events() = ReadEvent(row, 0);
+  return list;
+}
+
+absl::StatusOr<report::QuarantinedRecord> ShowQuarantined(Connections& connections,
+                                                          const std::string& id) {
+  ASSIGN_OR_RETURN(const Result rows, Query(connections,
+                                            absl::StrFormat(R"sql(
+      SELECT %s,
+             (SELECT count(*) FROM {events} later
+              WHERE (later.relay, sha256(later.lane)) = (e.relay, sha256(e.lane))
+                AND (later.commit_lsn, later.ordinal) > (e.commit_lsn, e.ordinal)), %s
+      FROM {events} e WHERE relay = $1 AND event_id = $2
+      ORDER BY e.commit_lsn, e.ordinal LIMIT 1)sql",
+                                                            kParkedColumns, kEventColumns),
+                                            {id}));
+  if (rows.empty()) return NotParked(id);
+  ASSIGN_OR_RETURN(const relay::ParkedEvent parked, ReadParked(rows[0]));
+  report::QuarantinedRecord record;
+  record.set_holds_back(rows[0].Int(kParkedColumnCount));
+  *record.mutable_event() = ReadEvent(rows[0], kParkedColumnCount + 1);
+  for (const auto& [name, value] : parked.headers) {
+    report::QuarantinedRecord::Header& header = *record.add_headers();
+    header.set_name(AsText(name));
+    if (value) header.set_value(AsText(*value));
+  }
+  if (parked.value) record.set_value(AsText(*parked.value));
+  if (parked.partition) record.set_partition(*parked.partition);
+  record.set_timestamp(HumanTime(absl::FromUnixMillis(parked.timestamp_ms)));
+  return record;
+}
+
+absl::StatusOr<report::QuarantineChange> RetryQuarantined(
+    Connections& connections, const std::vector<std::string>& ids,
+    const std::optional<std::string>& to_topic) {
+  if (to_topic && !outbox::IsLegalTopic(*to_topic)) {
+    return ConfigError("--to-topic %s is not a legal topic name", Quoted(*to_topic))
+        .Detail("%s", outbox::kTopicRule);
+  }
+  if (to_topic == connections.config().kafka().checkpoint_topic()) {
+    return ConfigError("topic %s holds walpost's checkpoints, and takes no events",
+                       Quoted(*to_topic));
+  }
+  ASSIGN_OR_RETURN(const std::vector<report::QuarantinedEvent> named, Find(connections, ids));
+  for (const report::QuarantinedEvent& event : named)
+    RETURN_IF_ERROR(CheckRetry(event, to_topic.has_value()));
+  ASSIGN_OR_RETURN(const Result released, Query(connections, R"sql(
+      UPDATE {events}
+      SET problem = NULL, lacks = NULL,
+          topic = CASE WHEN lacks = 'topic' OR event_id = ANY ($2) THEN coalesce($3::text, topic)
+                       ELSE topic END
+      WHERE relay = $1 AND problem IS NOT NULL AND (event_id = ANY ($2) OR $2 = '{}')
+        AND (lacks IS NULL OR (lacks = 'topic' AND $3::text IS NOT NULL)))sql",
+                                                {postgres::ArrayOf(ids), to_topic}));
+  return Changed(connections, "released", released);
+}
+
+absl::StatusOr<report::QuarantineChange> DropQuarantined(
+    Connections& connections, const std::vector<std::string>& ids, const std::string& reason,
+    const std::function<bool(const std::string& consequence)>& confirm) {
+  ASSIGN_OR_RETURN(const std::vector<report::QuarantinedEvent> named, Find(connections, ids));
+  if (!confirm(absl::StrFormat("Events that Kafka will never get: %s.", HumanCount(named.size()))))
+    return Failure("nothing was dropped");
+  // The record comes first, so that no event goes without one.
+  ASSIGN_OR_RETURN(kafka::CheckpointStore* const store, connections.Store());
+  for (const std::string& id : ids) {
+    ControlRecord record;
+    record.mutable_skip()->set_event_id(id);
+    record.mutable_skip()->set_reason(Printable(reason));
+    record.mutable_skip()->set_by(Operator());
+    RETURN_IF_ERROR(store->Write(record));
+  }
+  ASSIGN_OR_RETURN(
+      const Result dropped,
+      Query(connections, "DELETE FROM {events} WHERE relay = $1 AND event_id = ANY ($2)",
+            {postgres::ArrayOf(ids)}));
+  return Changed(connections, "dropped", dropped);
+}
+
+}  // namespace walpost::quarantine

@@ -1,0 +1,128 @@
+#include "quarantine/parked_rows.h"
+
+#include <glog/logging.h>
+
+#include <array>
+
+#include "absl/strings/escaping.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "format/pg_text.h"
+#include "postgres/quote.h"
+#include "walpost/parked.pb.h"
+
+namespace walpost::quarantine {
+namespace {
+
+using Lacks = relay::ParkedEvent::Lacks;
+
+enum Column : uint8_t {
+  kCommitLsn,
+  kOrdinal,
+  kFormatVersion,
+  kLane,
+  kId,
+  kTopic,
+  kKey,
+  kRecord,
+  kLacks,
+  kProblem,
+};
+
+// An empty string stands for NULL. A position is another event's only if the rule for counting a
+// transaction's changes was altered, and then the stream brings both events again.
+constexpr char kInsert[] = R"sql(
+INSERT INTO %s AS old (relay, %s)
+SELECT $1, a::pg_lsn, b::bigint, c::smallint, d::bytea, e, f, nullif(g, '')::bytea, h::bytea,
+       nullif(i, ''), nullif(j, '')
+FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[],
+            $9::text[], $10::text[], $11::text[]) new (a, b, c, d, e, f, g, h, i, j)
+ON CONFLICT (relay, commit_lsn, ordinal) DO UPDATE
+SET (format_version, lane, event_id, topic, key, record, lacks, problem) =
+    (excluded.format_version, excluded.lane, excluded.event_id, excluded.topic, excluded.key,
+     excluded.record, excluded.lacks, excluded.problem)
+WHERE (old.event_id, old.lane) <> (excluded.event_id, excluded.lane))sql";
+
+std::string Encode(const relay::ParkedEvent& event) {
+  ParkedRecord record;
+  if (event.value) record.set_value(*event.value);
+  for (const auto& [name, value] : event.headers) {
+    ParkedRecord::Header& header = *record.add_headers();
+    header.set_name(name);
+    if (value) header.set_value(*value);
+  }
+  if (event.partition) record.set_partition(*event.partition);
+  record.set_timestamp_ms(event.timestamp_ms);
+  return record.SerializeAsString();
+}
+
+const char* NameOf(Lacks lacks) {
+  if (lacks == Lacks::kNothing) return "";
+  return lacks == Lacks::kTopic ? "topic" : "content";
+}
+
+}  // namespace
+
+std::string ToBytea(std::string_view bytes) {
+  return "\\x" + absl::BytesToHexString(ToAbsl(bytes));
+}
+
+std::string FromBytea(std::string_view text) {
+  format::Buffer bytes;
+  CHECK(format::AppendByteaBytes(text, bytes)) << "the connection sets bytea_output";
+  return std::string(bytes.view());
+}
+
+absl::StatusOr<relay::ParkedEvent> ReadParked(const postgres::Result::Row& row) {
+  relay::ParkedEvent event{
+      .position = {row.Position(kCommitLsn), static_cast<uint64_t>(row.Int(kOrdinal))},
+      .lane = FromBytea(row.View(kLane)),
+      .problem = row.Text(kProblem),
+      .id = row.Text(kId),
+      .topic = row.Text(kTopic)};
+  if (row.Int(kFormatVersion) != kParkedFormatVersion) {
+    return ConfigError("quarantined event %s has format version %d", Quoted(event.id),
+                       row.Int(kFormatVersion))
+        .Hint("A later walpost parked it; upgrade this one.");
+  }
+  ParkedRecord record;
+  if (!record.ParseFromString(FromBytea(row.View(kRecord)))) {
+    return ConfigError("the record of quarantined event %s is damaged", Quoted(event.id))
+        .Hint("Remove it with walpost quarantine drop, and send it with walpost replay --id.");
+  }
+  if (!row.IsNull(kKey)) event.key = FromBytea(row.View(kKey));
+  if (!row.IsNull(kLacks))
+    event.lacks = row.View(kLacks) == NameOf(Lacks::kTopic) ? Lacks::kTopic : Lacks::kContent;
+  if (record.has_value()) event.value = std::move(*record.mutable_value());
+  for (const ParkedRecord::Header& header : record.headers()) {
+    event.headers.emplace_back(header.name(),
+                               header.has_value() ? std::optional(header.value()) : std::nullopt);
+  }
+  if (record.has_partition()) event.partition = record.partition();
+  event.timestamp_ms = record.timestamp_ms();
+  return event;
+}
+
+absl::Status InsertParked(postgres::Connection& connection, const std::string& table,
+                          const std::string& relay, const std::vector<relay::ParkedEvent>& events) {
+  std::array<std::vector<std::string>, kParkedColumnCount> columns;
+  for (const relay::ParkedEvent& event : events) {
+    columns[kCommitLsn].push_back(event.position.commit_lsn.ToString());
+    columns[kOrdinal].push_back(std::to_string(event.position.ordinal));
+    columns[kFormatVersion].push_back(std::to_string(kParkedFormatVersion));
+    columns[kLane].push_back(ToBytea(event.lane));
+    // Text that PostgreSQL would refuse must not keep an event out. A legal topic is unchanged.
+    columns[kId].push_back(Printable(event.id));
+    columns[kTopic].push_back(Printable(event.topic));
+    columns[kKey].push_back(event.key ? ToBytea(*event.key) : "");
+    columns[kRecord].push_back(ToBytea(Encode(event)));
+    columns[kLacks].emplace_back(NameOf(event.lacks));
+    columns[kProblem].push_back(Printable(event.problem));
+  }
+  postgres::Connection::Parameters parameters = {relay};
+  for (const std::vector<std::string>& column : columns)
+    parameters.emplace_back(postgres::ArrayOf(column));
+  return connection.Execute(absl::StrFormat(kInsert, table, kParkedColumns), parameters);
+}
+
+}  // namespace walpost::quarantine

@@ -1,0 +1,75 @@
+#include "quarantine/tables.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "outbox/table_name.h"
+#include "postgres/quote.h"
+#include "walpost/config.pb.h"
+
+namespace walpost::quarantine {
+namespace {
+
+constexpr size_t kLongestIdentifier = 63;
+
+absl::StatusOr<postgres::Result> Select(postgres::Connection& connection, const Config& config,
+                                        const char* query) {
+  ASSIGN_OR_RETURN(const QuarantineTables tables, QuarantineTables::Of(config));
+  ASSIGN_OR_RETURN(const bool exist, tables.Exist(connection));
+  if (!exist) return postgres::Result();
+  return connection.Query(tables.Fill(query) + " WHERE relay = $1", {config.name()});
+}
+
+}  // namespace
+
+absl::StatusOr<QuarantineTables> QuarantineTables::Of(const Config& config) {
+  absl::StatusOr<outbox::TableName> table =
+      outbox::ParseTableName(config.delivery().quarantine_table());
+  if (!table.ok()) return WithContext(table.status(), "delivery.quarantine_table");
+  if (!table->schema_quoted) absl::AsciiStrToLower(&table->schema);
+  if (!table->name_quoted) absl::AsciiStrToLower(&table->name);
+  const std::string marks = table->name + "_mark";
+  if (marks.size() > kLongestIdentifier) {
+    return ConfigError("delivery.quarantine_table %s is too long", Quoted(table->name))
+        .Hint("Choose a name of at most 58 bytes.");
+  }
+  return QuarantineTables{postgres::Identifier(table->schema, table->name),
+                          postgres::Identifier(table->schema, marks)};
+}
+
+absl::StatusOr<bool> QuarantineTables::Exist(postgres::Connection& connection) const {
+  // Unlike to_regclass, this needs no privilege on the schema.
+  ASSIGN_OR_RETURN(const postgres::Result found, connection.Query(R"sql(
+      SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, parse_ident($1) part
+      WHERE n.nspname = part[1]::name AND c.relname = part[2]::name)sql",
+                                                                  {events}));
+  return !found.empty();
+}
+
+std::string QuarantineTables::Fill(const std::string& sql) const {
+  return absl::StrReplaceAll(sql, {{"{events}", events}, {"{marks}", marks}});
+}
+
+absl::StatusOr<ParkedIds> ReadParkedIds(postgres::Connection& connection, const Config& config) {
+  ASSIGN_OR_RETURN(
+      const postgres::Result rows,
+      Select(connection, config, "SELECT event_id, problem IS NOT NULL FROM {events}"));
+  ParkedIds ids;
+  for (const postgres::Result::Row& row : rows) ids[row.Text(0)] |= row.Bool(1);
+  return ids;
+}
+
+absl::StatusOr<Lsn> ReadParkedMark(postgres::Connection& connection, const Config& config) {
+  ASSIGN_OR_RETURN(const postgres::Result rows,
+                   Select(connection, config, "SELECT parked_lsn FROM {marks}"));
+  return rows.empty() ? Lsn{} : rows[0].Position(0);
+}
+
+absl::StatusOr<uint64_t> CountParked(postgres::Connection& connection, const Config& config) {
+  ASSIGN_OR_RETURN(const postgres::Result rows,
+                   Select(connection, config, "SELECT count(*) FROM {events}"));
+  return rows.empty() ? 0 : static_cast<uint64_t>(rows[0].Int(0));
+}
+
+}  // namespace walpost::quarantine

@@ -1,0 +1,141 @@
+#include "retention/partitions.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/status.h"
+#include "postgres/errors.h"
+#include "postgres/quote.h"
+
+namespace walpost::retention {
+namespace {
+
+using postgres::Identifier;
+using postgres::Literal;
+
+// Inserts queue behind a lock that is being waited for.
+constexpr absl::Duration kLockTimeout = absl::Milliseconds(50);
+constexpr int kAttempts = 4;
+
+constexpr const char* kLayout = R"sql(
+SELECT pg_has_role(c.relowner, 'USAGE')
+FROM pg_partitioned_table p JOIN pg_class c ON c.oid = p.partrelid
+JOIN pg_attribute a ON a.attrelid = p.partrelid AND a.attnum = p.partattrs[0]
+WHERE p.partrelid = $1 AND p.partstrat = 'r' AND p.partnatts = 1 AND a.attname = $2)sql";
+
+// The catalog gives bounds only as SQL. A default partition has neither, and MINVALUE is none.
+constexpr const char* kBounds = R"sql(
+WITH part AS (
+  SELECT n.nspname, c.relname, substring(bound FROM $$FROM \('([^']+)'\)$$)::timestamptz AS low,
+         substring(bound FROM $$TO \('([^']+)'\)$$)::timestamptz AS high
+  FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid
+  JOIN pg_namespace n ON n.oid = c.relnamespace, pg_get_expr(c.relpartbound, c.oid) bound
+  WHERE i.inhparent = $1))sql";
+
+constexpr const char* kEndingBy = " SELECT * FROM part WHERE high <= $2 ORDER BY high";
+
+// A local day is 23 or 25 hours long when the clocks change.
+constexpr const char* kComing = R"sql(,
+newest AS (SELECT low, high FROM part WHERE isfinite(high) ORDER BY high DESC LIMIT 1),
+plan AS (
+  SELECT coalesce(high, date_trunc('day', now())) AS start,
+         CASE WHEN low IS NULL OR NOT isfinite(low) THEN '1 day'
+              WHEN high - low BETWEEN '23 hours' AND '25 hours' THEN '1 day'
+              ELSE age(high, low) END AS width
+  FROM (SELECT) one LEFT JOIN newest ON true)
+SELECT NULL, left($2, 45) || '_p' ||
+             to_char(low, CASE WHEN width < '1 day' THEN 'YYYYMMDD_HH24MI' ELSE 'YYYYMMDD' END),
+       low, low + width
+FROM plan,
+     generate_series(start, now() + least(greatest('7 days', 2 * width), 200 * width), width) low
+WHERE low + width > now() ORDER BY low)sql";
+
+}  // namespace
+
+std::string Partition::Sql() const { return Identifier(schema, name); }
+
+absl::Status InBriefTransaction(postgres::Connection& connection, absl::Duration lock_timeout,
+                                const std::function<absl::Status()>& work) {
+  for (int attempt = 1;; ++attempt) {
+    RETURN_IF_ERROR(connection.Execute(
+        absl::StrCat("BEGIN; SET LOCAL lock_timeout = ", absl::ToInt64Milliseconds(lock_timeout))));
+    absl::Status status = work();
+    if (status.ok()) return connection.Execute("COMMIT");
+    if (!connection.broken()) status.Update(connection.Execute("ROLLBACK"));
+    const std::string state = postgres::SqlState(status);
+    if (state != "55P03" && state != "40P01") return status;
+    if (attempt == kAttempts) {
+      return InUse("another transaction holds a lock on it")
+          .Hint("Run this again once that transaction has ended.");
+    }
+    absl::SleepFor(absl::Milliseconds(100));
+  }
+}
+
+absl::StatusOr<DatePartitions::Layout> DatePartitions::Inspect() {
+  ASSIGN_OR_RETURN(
+      const postgres::Result owned,
+      connection_.Query(kLayout, {absl::StrCat(selection_.table.oid), selection_.created}));
+  if (owned.empty()) return Layout::kOther;
+  return owned[0].Bool(0) ? Layout::kOurs : Layout::kAnotherRoles;
+}
+
+absl::StatusOr<std::vector<Partition>> DatePartitions::List(const char* query,
+                                                            const std::string& parameter) {
+  ASSIGN_OR_RETURN(const postgres::Result rows,
+                   connection_.Query(absl::StrCat(kBounds, query),
+                                     {absl::StrCat(selection_.table.oid), parameter}));
+  std::vector<Partition> partitions;
+  for (const postgres::Result::Row row : rows) {
+    partitions.push_back({row.IsNull(0) ? selection_.table.schema : row.Text(0), row.Text(1),
+                          row.Text(2), row.Text(3)});
+  }
+  return partitions;
+}
+
+absl::StatusOr<std::vector<Partition>> DatePartitions::Coming() {
+  return List(kComing, selection_.table.name);
+}
+
+absl::StatusOr<std::vector<Partition>> DatePartitions::EndingBy(absl::Time cutoff) {
+  return List(kEndingBy,
+              absl::FormatTime(std::max(cutoff, absl::UnixEpoch()), absl::UTCTimeZone()));
+}
+
+std::string DatePartitions::RowsOf(const Partition& partition) const {
+  const std::string column = Identifier(selection_.created);
+  std::string before_end = column + " < " + Literal(partition.to);
+  if (partition.from.empty()) return before_end;
+  return column + " >= " + Literal(partition.from) + " AND " + before_end;
+}
+
+absl::Status DatePartitions::Create(const Partition& partition) {
+  return InBriefTransaction(connection_, kLockTimeout, [&] {
+    return connection_.Execute(absl::StrFormat(
+        "CREATE TABLE %s PARTITION OF %s FOR VALUES FROM (%s) TO (%s)", partition.Sql(),
+        selection_.table.Sql(), Literal(partition.from), Literal(partition.to)));
+  });
+}
+
+absl::StatusOr<PartitionContents> ContentsOf(postgres::Connection& connection,
+                                             const Partition& partition) {
+  ASSIGN_OR_RETURN(const postgres::Result sums,
+                   connection.Query("SELECT count(*), coalesce(sum(xmin::text::bigint), 0) FROM " +
+                                    partition.Sql()));
+  return PartitionContents{static_cast<uint64_t>(sums[0].Int(0)), sums[0].Text(1)};
+}
+
+absl::StatusOr<bool> DatePartitions::Drop(const Partition& partition,
+                                          const PartitionContents& expected) {
+  bool unchanged = false;
+  const auto drop = [&]() -> absl::Status {
+    // This waits for transactions that have written to it, and holds off only its own writers.
+    RETURN_IF_ERROR(connection_.Execute("LOCK " + partition.Sql() + " IN SHARE MODE"));
+    ASSIGN_OR_RETURN(const PartitionContents contents, ContentsOf(connection_, partition));
+    unchanged = contents == expected;
+    return unchanged ? connection_.Execute("DROP TABLE " + partition.Sql()) : absl::OkStatus();
+  };
+  RETURN_IF_ERROR(InBriefTransaction(connection_, kLockTimeout, drop));
+  return unchanged;
+}
+
+}  // namespace walpost::retention

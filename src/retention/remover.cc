@@ -1,0 +1,228 @@
+#include "retention/remover.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "base/clock.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "format/json_text.h"
+#include "format/pg_text.h"
+#include "outbox/table_name.h"
+#include "postgres/quote.h"
+#include "retention/partitions.h"
+
+namespace walpost::retention {
+namespace {
+
+using postgres::Identifier;
+namespace oid = format::oid;
+
+// The relay's walsender decodes each batch too, and live events wait behind it.
+constexpr size_t kBatchRows = 500;
+constexpr size_t kBatchBytes = size_t{4} << 20;
+constexpr absl::Duration kLockTimeout = absl::Milliseconds(500);
+constexpr std::string_view kRedacted = R"("[redacted]")";
+
+enum Extra : uint8_t { kPartition, kPlace, kPayload, kRow };
+
+}  // namespace
+
+absl::Status CheckArchiveOptions(const ArchiveOptions& options) {
+  if (!options.table.empty() && !options.file.empty())
+    return ConfigError("an archive is a table or a file, not both").Hint("Name only one.");
+  if (!options.redact.empty() && !options.any()) {
+    return ConfigError("there is no archive to redact")
+        .Hint("Name an archive table or file. Without one, rows are deleted and not copied.");
+  }
+  if (!options.table.empty()) RETURN_IF_ERROR(outbox::ParseTableName(options.table).status());
+  return format::JsonPathEditor::Create(options.redact).status();
+}
+
+absl::Status Remover::Prepare() {
+  ASSIGN_OR_RETURN(postgres_, connections_.Postgres());
+  if (!archive_.redact.empty()) RETURN_IF_ERROR(PrepareRedaction());
+  extra_ = {"tableoid", "ctid", payload_ == nullptr ? "NULL" : Identifier(payload_->name)};
+  statement_ =
+      "DELETE FROM " + selection_.table.Sql() + " WHERE tableoid = $1 AND ctid = ANY ($2::tid[])";
+  if (!archive_.table.empty()) return PrepareTable();
+  if (archive_.file.empty() || report_.dry_run()) return absl::OkStatus();
+  extra_.push_back(selection_.RowAsJson(payload_ == nullptr ? "" : payload_->name));
+  ASSIGN_OR_RETURN(file_, ArchiveFile::Open(archive_.file));
+  return absl::OkStatus();
+}
+
+absl::Status Remover::PrepareRedaction() {
+  const std::string& name = connections_.config().outbox().columns().payload();
+  payload_ = postgres::FindColumn(selection_.shape, name);
+  const uint32_t type = payload_ == nullptr ? 0 : payload_->type_oid;
+  if (!oid::IsJson(type) && !oid::IsText(type) && type != oid::kBytea) {
+    return ConfigError("cannot redact table %s: it has no column %s that can hold JSON",
+                       Quoted(selection_.table.Display()), Quoted(name))
+        .Hint("Correct outbox.columns.payload.");
+  }
+  // Whoever writes payload.email means the payload's email, and would otherwise leak it.
+  std::vector<std::string> paths = archive_.redact;
+  for (const std::string& path : archive_.redact) {
+    absl::string_view rest = absl::StripPrefix(absl::StripAsciiWhitespace(path), "$.");
+    if (!absl::StartsWithIgnoreCase(rest, payload_->name)) continue;
+    rest.remove_prefix(payload_->name.size());
+    if (rest.empty()) {
+      paths.emplace_back("*");
+    } else if (rest[0] == '.' || rest[0] == '[') {
+      paths.emplace_back(rest);
+    }
+  }
+  ASSIGN_OR_RETURN(editor_, format::JsonPathEditor::Create(paths));
+  return absl::OkStatus();
+}
+
+absl::Status Remover::PrepareTable() {
+  ASSIGN_OR_RETURN(const outbox::TableName name, outbox::ParseTableName(archive_.table));
+  const std::string schema = name.schema_quoted ? name.schema : absl::AsciiStrToLower(name.schema);
+  const std::string bare = name.name_quoted ? name.name : absl::AsciiStrToLower(name.name);
+  const std::string table = Identifier(schema, bare);
+  ASSIGN_OR_RETURN(const outbox::Mapper* const mapper, connections_.Mapper());
+  ASSIGN_OR_RETURN(const postgres::Result unfit,
+                   postgres_->Query("SELECT relpersistence <> 'p' OR relkind NOT IN ('r', 'p') OR "
+                                    "EXISTS (SELECT FROM pg_inherits WHERE inhrelid = oid) "
+                                    "FROM pg_class WHERE oid = to_regclass($1)",
+                                    {table}));
+  if (mapper->IsOutbox(schema, bare) || (!unfit.empty() && unfit[0].Bool(0))) {
+    return ConfigError("cannot archive to %s", Quoted(archive_.table))
+        .Detail("An archive is a logged table that is neither an outbox nor part of another table.")
+        .Hint("Name another; walpost creates it if it does not exist.");
+  }
+  if (unfit.empty() && !report_.dry_run()) {
+    const std::string create = absl::StrFormat(
+        "CREATE TABLE %s (LIKE %s); COMMENT ON TABLE %s IS 'walpost archive, format 1'", table,
+        selection_.table.Sql(), table);
+    RETURN_IF_ERROR(WithContext(postgres_->Execute(create), "could not create the archive table"));
+  }
+
+  std::vector<std::string> columns;
+  std::vector<std::string> values;
+  for (const outbox::Column& column : selection_.shape.columns) {
+    columns.push_back(Identifier(column.name));
+    const std::string redacted =
+        column.type_oid == oid::kBytea ? "convert_to(redacted.text, 'UTF8')"
+        : oid::IsJson(column.type_oid) ? "redacted.text::" + column.type_name
+                                       : "redacted.text";
+    const std::string value = "gone." + columns.back();
+    values.push_back(&column != payload_
+                         ? value
+                         : "CASE WHEN " + value + " IS NOT NULL THEN " + redacted + " END");
+  }
+  statement_ = absl::StrFormat(
+      "WITH gone AS (%s RETURNING ctid, *) INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE "
+      "SELECT %s FROM gone%s",
+      statement_, table, absl::StrJoin(columns, ", "), absl::StrJoin(values, ", "),
+      payload_ == nullptr ? ""
+                          : " JOIN unnest($2::tid[], $3::text[]) redacted(place, text) ON "
+                            "redacted.place = gone.ctid");
+  return absl::OkStatus();
+}
+
+std::optional<std::string_view> Remover::Redact(std::string_view payload) {
+  if (payload_->type_oid == oid::kBytea) {
+    scratch_.Clear();
+    if (!format::AppendByteaBytes(payload, scratch_) || !IsUtf8(scratch_.view()))
+      return std::nullopt;
+    payload = scratch_.view();
+  }
+  const absl::StatusOr<std::string_view> edited =
+      editor_->Edit(payload, [](std::string_view, format::Buffer& out) {
+        out.Append(kRedacted);
+        return absl::OkStatus();
+      });
+  if (!edited.ok()) return std::nullopt;
+  report_.set_values_redacted(report_.values_redacted() + editor_->matches());
+  return *edited;
+}
+
+void Remover::AppendLine(std::string_view row, Bytes redacted) {
+  // A json column keeps its line breaks, which can only stand between tokens.
+  const auto append_json = [&](std::string_view json) {
+    char* const start = lines_.Reserve(json.size());
+    std::ranges::replace_copy_if(json, start, [](char c) { return c == '\n' || c == '\r'; }, ' ');
+    lines_.Advance(json.size());
+  };
+  lines_.Append(kArchiveLineStart);
+  lines_.Append(R"("walpost_table":)");
+  format::AppendJsonString(selection_.table.Display(), lines_);
+  lines_.Append(',');
+  append_json(row.substr(1, row.size() - 2));
+  if (payload_ != nullptr) {
+    lines_.Append(',');
+    format::AppendJsonString(payload_->name, lines_);
+    lines_.Append(':');
+    if (!redacted || oid::IsJson(payload_->type_oid)) {
+      append_json(redacted.value_or("null"));
+    } else if (payload_->type_oid == oid::kBytea) {
+      lines_.Append(R"("\\x)");
+      format::AppendHex(*redacted, lines_);
+      lines_.Append('"');
+    } else {
+      format::AppendJsonString(*redacted, lines_);
+    }
+  }
+  lines_.Append("}\n");
+}
+
+absl::Status Remover::Remove(const SelectedRow& row) {
+  if (partition_ != row.extra[kPartition].bytes || places_.size() >= kBatchRows ||
+      bytes_ + lines_.size() >= kBatchBytes) {
+    RETURN_IF_ERROR(Flush());
+    partition_ = row.extra[kPartition].bytes;
+  }
+  Bytes redacted;
+  if (row.extra[kPayload].kind != pgoutput::Cell::Kind::kNull) {
+    redacted = Redact(row.extra[kPayload].bytes);
+    if (!redacted) {
+      if (report_.unredactable() == 0)
+        report_.add_notes("The first payload that cannot be redacted is that of event " +
+                          Quoted(row.record.id) + ".");
+      report_.set_unredactable(report_.unredactable() + 1);
+      return absl::OkStatus();
+    }
+  }
+  places_.emplace_back(row.extra[kPlace].bytes);
+  if (file_ != nullptr) {
+    AppendLine(row.extra[kRow].bytes, redacted);
+  } else if (payload_ != nullptr) {
+    bytes_ += payloads_.emplace_back(redacted.value_or("")).size();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Remover::Flush() {
+  if (places_.empty()) return absl::OkStatus();
+  uint64_t removed = places_.size();
+  if (!report_.dry_run()) {
+    postgres::Connection::Parameters parameters = {partition_, postgres::ArrayOf(places_)};
+    if (!payloads_.empty()) parameters.emplace_back(postgres::ArrayOf(payloads_));
+    absl::Time start;
+    const absl::Status done = InBriefTransaction(*postgres_, kLockTimeout, [&]() -> absl::Status {
+      start = MonotonicNow();
+      ASSIGN_OR_RETURN(const postgres::Result result, postgres_->Query(statement_, parameters));
+      removed = result.affected();
+      return file_ == nullptr ? absl::OkStatus() : file_->Append(lines_.view());
+    });
+    RETURN_IF_ERROR(
+        WithContext(done, "could not prune table " + Quoted(selection_.table.Display())));
+    // Live commits wait behind each batch's WAL, so they get two thirds of the time.
+    connections_.stop().Sleep(2 * (MonotonicNow() - start));
+  }
+  report_.set_removed(report_.removed() + removed);
+  if (archive_.any()) report_.set_archived(report_.archived() + removed);
+  places_.clear();
+  payloads_.clear();
+  lines_.Clear();
+  bytes_ = 0;
+  return absl::OkStatus();
+}
+
+}  // namespace walpost::retention

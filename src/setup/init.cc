@@ -1,0 +1,347 @@
+#include "setup/init.h"
+
+#include <glog/logging.h>
+
+#include "absl/strings/str_replace.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "kafka/checkpoint_store.h"
+#include "outbox/table_name.h"
+#include "postgres/quote.h"
+#include "postgres/wal/replication.h"
+#include "relay/continuity.h"
+#include "retention/sweep.h"
+#include "setup/backfill.h"
+#include "setup/first_config.h"
+#include "setup/scripts.h"
+#include "sql/outbox.h"
+#include "sql/sent_marker.h"
+
+namespace walpost::setup {
+namespace {
+
+using postgres::OutboxTable;
+
+class Initialiser {
+ public:
+  Initialiser(Connections& connections, const InitOptions& options)
+      : connections_(connections), options_(options) {}
+
+  absl::StatusOr<report::InitReport> Run();
+
+ private:
+  const Config& config() const { return connections_.config(); }
+  bool polling() const { return config().source() == Config::POLL; }
+  bool marking() const { return !options_.dry_run && !config().outbox().columns().sent().empty(); }
+  bool resuming() const {
+    return standing_.control.checkpoint && !standing_.control.checkpoint->retired();
+  }
+
+  absl::Status Survey();
+  absl::Status SurveyForPolling();
+  absl::Status CheckMarker();
+  absl::Status FindOrCreateTables();
+  absl::Status PlanTable(const outbox::TableName& name);
+  absl::Status Configure();
+  absl::Status ChooseExistingRows();
+  absl::Status Publish();
+  absl::Status CreateSlot();
+  absl::Status WriteCheckpoint();
+  absl::Status Apply(const std::string& step, const std::string& sql);
+
+  Connections& connections_;
+  const InitOptions& options_;
+  postgres::Connection* postgres_ = nullptr;
+  Standing standing_;
+  std::vector<OutboxTable> tables_;
+  std::vector<OutboxTable> planned_tables_;  // In a dry run, those that do not exist yet.
+  std::string marker_;
+  std::optional<retention::Sweep> backfilled_;
+  report::InitReport report_;
+};
+
+absl::StatusOr<report::InitReport> Initialiser::Run() {
+  RETURN_IF_ERROR(polling() ? SurveyForPolling() : Survey());
+  RETURN_IF_ERROR(FindOrCreateTables());
+  RETURN_IF_ERROR(Configure());
+  RETURN_IF_ERROR(CheckMarker());
+  if (!polling()) {
+    RETURN_IF_ERROR(ChooseExistingRows());
+    RETURN_IF_ERROR(Publish());
+  }
+  if (!options_.write_config_to.empty()) {
+    // Before the slot, which must not be left retaining WAL for a relay that has no configuration.
+    if (!options_.dry_run) RETURN_IF_ERROR(WriteConfigFile(options_.write_config_to, config()));
+    report_.set_config_file(options_.write_config_to);
+  }
+  if (!polling()) {
+    RETURN_IF_ERROR(CreateSlot());
+    RETURN_IF_ERROR(WriteCheckpoint());
+  }
+  if (backfilled_) RETURN_IF_ERROR(backfilled_->Finish(absl::Seconds(5)).status());
+  report_.set_dry_run(options_.dry_run);
+  report_.set_name(config().name());
+  if (options_.dry_run) {
+    for (const std::string& command : TopicCommands(config())) report_.add_topics(command);
+    for (const std::string& command : AclCommands(config())) report_.add_acls(command);
+  }
+  return report_;
+}
+
+// Finds whatever would stop us, before anything is changed.
+absl::Status Initialiser::Survey() {
+  ASSIGN_OR_RETURN(postgres_, connections_.Postgres());
+  ASSIGN_OR_RETURN(standing_.server, connections_.Inspect());
+  if (!options_.dry_run) {
+    RETURN_IF_ERROR(postgres::Replication::Open(config().postgres(), connections_.stop()).status());
+    RETURN_IF_ERROR(connections_.LockSlot());
+  }
+  absl::StatusOr<Standing> standing = connections_.ReadStanding();
+  if (!standing.ok() && options_.dry_run) {
+    // The ACLs that a dry run lists may be just what is missing.
+    report_.add_notes("The checkpoint was not read: " + MessageOf(standing.status()) + ".");
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(standing_, std::move(standing));
+  if (!options_.write_config_to.empty()) {
+    Config named = config();
+    ASSIGN_OR_RETURN(*named.mutable_name(), UniqueName(connections_, standing_));
+    connections_.Reconfigure(std::move(named));
+    ASSIGN_OR_RETURN(standing_, connections_.ReadStanding());
+  }
+  if (resuming() || (standing_.control.checkpoint && !options_.revive)) {
+    return relay::JudgeContinuity(standing_.server, standing_.control.checkpoint).status();
+  }
+  if (standing_.server.slot && !standing_.server.slot->invalidated.empty()) {
+    return relay::JudgeContinuity(standing_.server, std::nullopt).status();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Initialiser::SurveyForPolling() {
+  ASSIGN_OR_RETURN(postgres_, connections_.Postgres());
+  if (!options_.write_config_to.empty()) {
+    ASSIGN_OR_RETURN(const postgres::Result server,
+                     postgres_->Query("SELECT system_identifier FROM pg_control_system()"));
+    standing_.server.origin.set_system_id(static_cast<uint64_t>(server[0].Int(0)));
+    Config named = config();
+    ASSIGN_OR_RETURN(*named.mutable_name(), UniqueName(connections_, standing_));
+    connections_.Reconfigure(std::move(named));
+  }
+  if (options_.dry_run) return absl::OkStatus();
+  // Operators' orders go there.
+  ASSIGN_OR_RETURN(kafka::CheckpointStore* const store, connections_.Store());
+  return store->EnsureTopic();
+}
+
+absl::Status Initialiser::CheckMarker() {
+  if (!planned_tables_.empty() || !(polling() || marking())) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const outbox::Mapper* const mapper, connections_.Mapper());
+  ASSIGN_OR_RETURN(const auto tables,
+                   postgres::MarkedTable::FindAll(*postgres_, config(), *mapper));
+  for (const postgres::MarkedTable& marked : tables) {
+    ASSIGN_OR_RETURN(
+        const postgres::Result partial,
+        postgres_->Query("SELECT FROM pg_index WHERE indrelid = $1 AND indpred IS NOT NULL",
+                         {std::to_string(marked.table.oid)}));
+    if (!partial.empty()) continue;
+    report_.add_notes(absl::StrFormat(
+        "To keep the search for unsent rows short: CREATE INDEX ON %s (%s) WHERE %s;",
+        marked.table.Sql(),
+        marked.order.empty() ? postgres::Identifier(config().outbox().columns().id())
+                             : absl::StrReplaceAll(marked.order, {{", ctid", ""}}),
+        marked.unsent));
+  }
+  if (!polling()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const postgres::Backlog backlog, ReadBacklog(*postgres_, tables, {}));
+  if (backlog.any)
+    report_.add_notes(
+        "walpost run will send the rows that are not marked. Stop any old poller first.");
+  return absl::OkStatus();
+}
+
+absl::Status Initialiser::Apply(const std::string& step, const std::string& sql) {
+  report_.add_steps(step);
+  report_.add_sql(sql);
+  if (options_.dry_run) return absl::OkStatus();
+  absl::Status status = WithContext(postgres_->Execute(sql), "could not " + step);
+  if (!AccessError.Is(status)) return status;
+  return Error(status)
+      .Detail("The statement was: %s", sql)
+      .Hint("Have the table's owner run what walpost init --dry-run prints, then run this again.");
+}
+
+absl::Status Initialiser::PlanTable(const outbox::TableName& name) {
+  // As in SQL, a name without quotes means its lower-case form.
+  const OutboxTable table{
+      .schema = name.schema_quoted ? name.schema : absl::AsciiStrToLower(name.schema),
+      .name = name.name_quoted ? name.name : absl::AsciiStrToLower(name.name),
+      .has_replica_identity = true};
+  if (options_.dry_run) planned_tables_.push_back(table);
+  std::string script = sql::outbox;
+  if (const std::string& marker = config().outbox().columns().sent(); !marker.empty()) {
+    script += absl::StrReplaceAll(sql::sent_marker, {{"sent_at", postgres::Identifier(marker)}});
+  } else if (polling()) {
+    script += sql::sent_marker;
+  }
+  return Apply("create table " + table.Display(),
+               ScriptFor(script.c_str(), "public.outbox", table.Sql()));
+}
+
+absl::Status Initialiser::FindOrCreateTables() {
+  if (options_.create_table) {
+    ASSIGN_OR_RETURN(const outbox::Mapper* const mapper, connections_.Mapper());
+    ASSIGN_OR_RETURN(postgres::OutboxTables present,
+                     postgres::FindOutboxTables(*postgres_, config(), *mapper));
+    for (const std::string& typed : config().outbox().tables()) {
+      ASSIGN_OR_RETURN(const outbox::TableName name, outbox::ParseTableName(typed));
+      const auto matches = [&](const OutboxTable& table) {
+        return name.Matches(table.schema, table.name);
+      };
+      if (std::ranges::none_of(present.found, matches)) RETURN_IF_ERROR(PlanTable(name));
+    }
+    tables_ = std::move(present.found);
+    if (options_.dry_run) return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(tables_, connections_.Tables());
+  return absl::OkStatus();
+}
+
+absl::Status Initialiser::Configure() {
+  marker_ = config().outbox().columns().sent();
+  if (!options_.write_config_to.empty()) {
+    Config recognised = config();
+    ASSIGN_OR_RETURN(marker_, RecogniseTables(*postgres_, tables_, recognised));
+    if (marker_ != recognised.outbox().columns().sent()) {
+      report_.add_notes(absl::StrFormat(
+          "The role may not update column %s, so walpost will not mark rows as sent.",
+          Quoted(marker_)));
+    }
+    connections_.Reconfigure(std::move(recognised));
+  }
+  ASSIGN_OR_RETURN(outbox::Mapper* const mapper, connections_.Mapper());
+  for (const OutboxTable& table : tables_) {
+    if (polling()) {
+      ASSIGN_OR_RETURN(const outbox::TableShape shape, postgres::DescribeTable(*postgres_, table));
+      RETURN_IF_ERROR(mapper->Bind(shape).status());
+      continue;
+    }
+    RETURN_IF_ERROR(postgres::CheckStreamedColumns(*postgres_, table,
+                                                   config().postgres().publication(), *mapper));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Initialiser::ChooseExistingRows() {
+  const PostgresConfig::Existing choice = config().postgres().existing_rows();
+  for (const OutboxTable& table : tables_) {
+    if (choice == PostgresConfig::SKIP ||
+        (standing_.server.slot ? table.in_publication : choice == PostgresConfig::SEND))
+      continue;
+    ASSIGN_OR_RETURN(const bool unsent, HasUnsentRows(*postgres_, table, marker_));
+    if (!unsent) continue;
+    const std::string found =
+        absl::StrFormat("table %s already holds rows%s", Quoted(table.Display()),
+                        marker_.empty() ? "" : " that are not marked as sent");
+    if (standing_.server.slot && config().retention().has_older_than()) {
+      return ConfigError("%s", found)
+          .Detail("The slot will not stream them, and retention would delete them unsent.")
+          .Hint(
+              "Give --existing skip to accept that. To send them, unset retention.older_than until "
+              "init and walpost verify --repair have run.");
+    }
+    if (standing_.server.slot) {
+      report_.add_notes("The slot will not stream older rows, and " + found +
+                        "; walpost verify --repair sends them.");
+    } else if (options_.dry_run) {
+      report_.add_notes("You will have to give --existing send or skip: " + found + ".");
+    } else {
+      return ConfigError("%s", found)
+          .Detail("A new slot streams only what is committed after it is made.")
+          .Hint(
+              "Stop any old poller first. Then give --existing send to deliver these rows, or "
+              "--existing skip to leave them.");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Initialiser::Publish() {
+  const std::string& name = config().postgres().publication();
+  ASSIGN_OR_RETURN(const postgres::Result found,
+                   postgres_->Query("SELECT FROM pg_publication WHERE pubname = $1", {name}));
+  if (found.empty() && standing_.server.slot) {
+    return ConfigError("replication slot %s exists, but publication %s does not",
+                       Quoted(config().postgres().slot()), Quoted(name))
+        .Detail("A slot cannot be read through a publication that is younger than it.")
+        .Hint(
+            "Name the slot's publication in postgres.publication, or run walpost slot drop and "
+            "start afresh.");
+  }
+  std::vector<OutboxTable> tables = tables_;
+  tables.insert(tables.end(), planned_tables_.begin(), planned_tables_.end());
+  if (const std::string sql = PublishSql(config(), !found.empty(), tables);
+      !sql.empty() && (config().postgres().create_publication() || options_.dry_run)) {
+    RETURN_IF_ERROR(
+        Apply((found.empty() ? "create publication " : "extend publication ") + name, sql));
+  }
+  if (options_.dry_run) return absl::OkStatus();
+  for (const OutboxTable& table : tables_) {
+    if (standing_.server.slot && !table.in_publication && !marker_.empty())
+      RETURN_IF_ERROR(retention::LeaveUnmarked(connections_, table));
+  }
+  ASSIGN_OR_RETURN(const relay::ServerFacts server, connections_.Inspect());
+  return server.setup;
+}
+
+absl::Status Initialiser::CreateSlot() {
+  if (standing_.server.slot) return absl::OkStatus();
+  const std::string& slot = config().postgres().slot();
+  report_.add_steps("create replication slot " + slot);
+  report_.add_sql(absl::StrFormat(
+      "SELECT pg_create_logical_replication_slot(%s, 'pgoutput'%s);", postgres::Literal(slot),
+      postgres_->server_version() >= 170000 ? ", failover => true" : ""));
+  if (options_.dry_run) return absl::OkStatus();
+  ASSIGN_OR_RETURN(kafka::CheckpointStore* const store, connections_.Store());
+  RETURN_IF_ERROR(store->EnsureTopic());
+  if (config().postgres().existing_rows() == PostgresConfig::SKIP)
+    return CreateSlotAlone(connections_);
+  if (marking()) {
+    ASSIGN_OR_RETURN(backfilled_, retention::Sweep::Begin(connections_, /*older_rows_too=*/true));
+  }
+  // Even a table that was empty a moment ago may have gained rows before the slot starts.
+  ASSIGN_OR_RETURN(const uint64_t sent, CreateSlotWithBackfill(connections_, marker_));
+  report_.set_existing_rows_sent(sent);
+  return absl::OkStatus();
+}
+
+absl::Status Initialiser::WriteCheckpoint() {
+  // Whoever streams from a slot now will move it, and a checkpoint would take that for a gap.
+  if (resuming() || (standing_.server.slot && standing_.server.slot->holder_pid != 0))
+    return absl::OkStatus();
+  report_.add_steps(absl::StrFormat("write checkpoint %s to topic %s", config().name(),
+                                    config().kafka().checkpoint_topic()));
+  if (options_.dry_run) return absl::OkStatus();
+  if (config().postgres().existing_rows() == PostgresConfig::SKIP && !marker_.empty()) {
+    for (const OutboxTable& table : tables_)
+      RETURN_IF_ERROR(retention::LeaveUnmarked(connections_, table));
+  }
+  ASSIGN_OR_RETURN(postgres::Replication replication,
+                   postgres::Replication::Open(config().postgres(), connections_.stop()));
+  absl::Status status = replication.EnableFailover(config().postgres().slot());
+  if (status.ok()) {
+    status = connections_.RewriteCheckpoint(
+        [](const Standing& now) { return relay::CheckpointAtSlot(now.server); });
+  }
+  // A relay that was waiting has adopted the slot, and does both itself.
+  return InUse.Is(status) ? absl::OkStatus() : status;
+}
+
+}  // namespace
+
+absl::StatusOr<report::InitReport> Init(Connections& connections, const InitOptions& options) {
+  return Initialiser(connections, options).Run();
+}
+
+}  // namespace walpost::setup
