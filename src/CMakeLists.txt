@@ -19,20 +19,21 @@ walpost_library(command USES ${common})
 list(APPEND common command)
 walpost_library(quarantine USES ${common} PRIVATE walpost_sql)
 walpost_library(receipts USES ${common} quarantine)
+walpost_library(coverage USES ${common} receipts)
 walpost_library(retention USES ${common} quarantine receipts)
-walpost_library(setup USES ${common} quarantine receipts retention PRIVATE walpost_sql)
-walpost_library(history USES ${common} quarantine receipts setup)
-walpost_library(health USES ${common} quarantine receipts setup
+walpost_library(setup USES ${common} receipts coverage retention PRIVATE walpost_sql)
+walpost_library(history USES ${common} quarantine receipts coverage setup)
+walpost_library(health USES ${common} quarantine coverage setup
                 PRIVATE nlohmann_json::nlohmann_json PkgConfig::microhttpd PkgConfig::prometheus)
 if(systemd_FOUND)
   target_link_libraries(walpost_health PRIVATE PkgConfig::systemd)
   set_source_files_properties(health/systemd.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                               COMPILE_DEFINITIONS WALPOST_SYSTEMD)
 endif()
-walpost_library(control USES ${common} receipts health)
+walpost_library(control USES ${common} receipts coverage health)
 walpost_library(debezium USES ${common} quarantine setup PRIVATE PkgConfig::curl)
 walpost_library(inbox USES ${common} PRIVATE walpost_sql)
-walpost_library(service USES ${common} quarantine receipts retention setup health)
+walpost_library(service USES ${common} quarantine coverage retention setup health)
 walpost_library(cli USES ${common} quarantine receipts retention setup history health control
                 debezium inbox service PRIVATE CLI11::CLI11)
 

@@ -74,12 +74,6 @@ absl::Status WithContext(const absl::Status& status, std::string_view context);
 
 }  // namespace walpost
 
-#define RETURN_IF_ERROR(expression)                                                          \
-  do {                                                                                       \
-    if (::absl::Status status_to_return = (expression); !status_to_return.ok()) [[unlikely]] \
-      return status_to_return;                                                               \
-  } while (false)
-
 #define WALPOST_JOIN_INNER(a, b) a##b
 #define WALPOST_JOIN(a, b) WALPOST_JOIN_INNER(a, b)
 // NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
@@ -88,6 +82,13 @@ absl::Status WithContext(const absl::Status& status, std::string_view context);
   if (!result.ok()) [[unlikely]]                             \
     return std::move(result).status();                       \
   target = *std::move(result)
+#define WALPOST_RETURN_IF_ERROR(status, expression)                      \
+  do {                                                                   \
+    if (::absl::Status status = (expression); !status.ok()) [[unlikely]] \
+      return status;                                                     \
+  } while (false)
 // NOLINTEND(bugprone-macro-parentheses)
+#define RETURN_IF_ERROR(...) \
+  WALPOST_RETURN_IF_ERROR(WALPOST_JOIN(status_, __COUNTER__), (__VA_ARGS__))
 #define ASSIGN_OR_RETURN(target, ...) \
   WALPOST_ASSIGN_OR_RETURN(WALPOST_JOIN(result_, __COUNTER__), target, (__VA_ARGS__))

@@ -35,7 +35,8 @@ void Wakeup::WaitUntil(absl::Time deadline) const {
 
 bool StopFlag::Sleep(absl::Duration duration) const {
   pollfd descriptor{fd(), POLLIN};
-  PollUntil({&descriptor, 1}, MonotonicNow() + duration);
+  const absl::Time deadline = MonotonicNow() + duration;
+  while (!raised() && MonotonicNow() < deadline) PollUntil({&descriptor, 1}, deadline);
   return !raised();
 }
 

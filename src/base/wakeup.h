@@ -9,7 +9,8 @@
 
 namespace walpost {
 
-// Sleeps until a descriptor is ready or the monotonic deadline. Negative descriptors are ignored.
+// Sleeps until a descriptor is ready or the monotonic deadline, but for at most an hour. Negative
+// descriptors are ignored.
 void PollUntil(std::span<pollfd> descriptors, absl::Time deadline);
 
 // A descriptor that any thread, or a signal handler, can make readable.

@@ -14,6 +14,7 @@
 #include "config/secrets.h"
 #include "health/report_json.h"
 #include "postgres/conninfo.h"
+#include "service/wiring.h"
 
 namespace walpost::cli {
 namespace {
@@ -80,7 +81,7 @@ ConfigProvider Context::config_provider() const {
 }
 
 Connections& Context::connections() {
-  if (!connections_) connections_.emplace(config_, stop_);
+  if (!connections_) connections_.emplace(config_, service::RealWiring(), stop_);
   return *connections_;
 }
 

@@ -9,6 +9,7 @@
 #include "control/orders.h"
 #include "control/tail.h"
 #include "health/survey.h"
+#include "service/wiring.h"
 
 namespace walpost::cli {
 namespace {
@@ -18,7 +19,8 @@ constexpr const char* kLater = "A relay obeys it when it next reads its orders."
 absl::Status Drain(Context& context) {
   ASSIGN_OR_RETURN(const absl::Duration timeout,
                    context.arguments().Duration("--timeout", absl::Minutes(5)));
-  Connections connections(context.config(), context.stop(), health::kSurveyTimeout);
+  Connections connections(context.config(), service::RealWiring(), context.stop(),
+                          health::kSurveyTimeout);
   ASSIGN_OR_RETURN(const report::DrainReport report, control::Drain(connections, timeout));
   context.Print(report, absl::StrFormat("Drained up to %s in %s.\n", report.drained_to_lsn(),
                                         HumanDuration(absl::Seconds(report.waited_seconds()))));
@@ -55,6 +57,30 @@ absl::Status Skip(Context& context) {
                     : absl::StrFormat("The order to skip event %s, if it cannot be sent, is "
                                       "stored. %s\n",
                                       Quoted(id), kLater));
+  return absl::OkStatus();
+}
+
+absl::Status Decide(Context& context) {
+  const Arguments& arguments = context.arguments();
+  const std::string verdict = absl::AsciiStrToLower(arguments.Value("verdict"));
+  uint32_t oid = 0;
+  if (!absl::SimpleAtoi(arguments.Value("oid"), &oid) ||
+      (verdict != "outbox" && verdict != "other") ||
+      (verdict == "other" && arguments.Has("--part-of"))) {
+    return ConfigError("decide takes a table's OID, and then outbox or other")
+        .Hint("walpost status gives both commands while the relay is halted.");
+  }
+  std::optional<std::string> outbox;
+  if (verdict == "other" || !arguments.Value("--part-of").empty())
+    outbox = arguments.Value("--part-of");
+  if (!context.Confirm(verdict == "other" ? "That table's rows will never reach Kafka."
+                                          : "That table's rows will be sent as events.")) {
+    return Failure("called off; nothing was changed");
+  }
+  ASSIGN_OR_RETURN(const report::OrderReport report,
+                   control::Decide(context.connections(), oid, outbox));
+  context.Print(report, absl::StrFormat("The decision is stored.%s%s\n", report.obeyed() ? "" : " ",
+                                        report.obeyed() ? "" : kLater));
   return absl::OkStatus();
 }
 
@@ -112,8 +138,16 @@ std::vector<Command> ControlCommands() {
       {"skip",
        "Pass over one event that cannot be sent, on record",
        {"walpost skip 4711 --reason 'oversize export, sent by hand'"},
-       {{"id", "ID", "The event, as status names it"}, {"--reason", "TEXT", "Why; required"}},
+       {{"id", "ID", "The event, as status names it: its id, or TABLE/ID"},
+        {"--reason", "TEXT", "Why; required"}},
        Skip},
+      {"decide",
+       "Say whether a dropped or detached table was part of the outbox",
+       {"walpost decide 16412 other", "walpost decide 16412 outbox --part-of sales.outbox"},
+       {{"oid", "OID", "The table, as status names it"},
+        {"verdict", "outbox|other", "Whether its rows are events"},
+        {"--part-of", "TABLE", "Which outbox, if there are several"}},
+       Decide},
       {"tail",
        "Show new events as they would be sent, without moving the slot",
        {"walpost tail", "walpost tail --json --limit 10"},

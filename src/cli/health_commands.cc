@@ -14,6 +14,7 @@
 #include "command/polled.h"
 #include "health/doctor.h"
 #include "health/status.h"
+#include "service/wiring.h"
 
 namespace walpost::cli {
 namespace {
@@ -74,6 +75,11 @@ void DrawStatus(const StatusReport& status, Screen& screen) {
   }
   DrawRelays(status, screen);
   row("Last event", status.last_delivered_at());
+  if (status.rows_without_receipt() > 0)
+    row("No receipt", HumanCount(status.rows_without_receipt()) + " rows; see walpost verify",
+        Colour::kYellow);
+  if (status.has_receipts())
+    row("Receipts", status.receipts().message() + ". " + status.receipts().hint(), Colour::kYellow);
   if (status.kafka_error() != diagnosis.message()) row("Kafka", status.kafka_error(), Colour::kRed);
   if (diagnosis.bottleneck() == Diagnosis::NONE) return row("Bottleneck", "none");
   row("Bottleneck",
@@ -137,7 +143,7 @@ absl::Status Watch(const Context& context, health::StatusReader& reader) {
 }
 
 absl::Status Status(Context& context) {
-  health::StatusReader reader(context.config(), context.stop());
+  health::StatusReader reader(context.config(), service::RealWiring(), context.stop());
   if (context.arguments().Has("--watch")) return Watch(context, reader);
   const StatusReport status = reader.Read();
   if (Screen screen; context.json()) {
@@ -188,7 +194,8 @@ absl::Status Doctor(Context& context) {
   if (!options.standby_url.empty() && options.purpose != Purpose::kFailover)
     return ConfigError("--standby goes with --for failover").Hint("See walpost doctor --help.");
 
-  Connections connections(context.config(), context.stop(), health::kSurveyTimeout);
+  Connections connections(context.config(), service::RealWiring(), context.stop(),
+                          health::kSurveyTimeout);
   const report::DoctorReport report = health::JudgeDoctorFacts(
       context.config(), options, health::GatherDoctorFacts(connections, options));
   context.json() ? context.Print(report, "") : ShowFindings(report, purpose);

@@ -9,6 +9,7 @@
 #include "history/replay.h"
 #include "history/trace.h"
 #include "history/verify.h"
+#include "outbox/event_name.h"
 #include "retention/prune.h"
 
 namespace walpost::cli {
@@ -49,6 +50,7 @@ class Summary {
     Count("in flight" + suffix, unsent.in_flight());
     Count("parked" + suffix, unsent.parked());
     Count("skipped" + suffix, unsent.skipped());
+    Count("older than the slot" + suffix, unsent.left_out());
   }
   std::string ToString() const { return Align(rows_); }
 
@@ -57,26 +59,39 @@ class Summary {
 };
 
 absl::Status Verify(Context& context) {
-  ASSIGN_OR_RETURN(const std::optional<absl::Time> since, TimeOf(context, "--since"));
+  const Arguments& arguments = context.arguments();
+  history::VerifyOptions options{.repair = arguments.Has("--repair"),
+                                 .unproven = arguments.Has("--unproven"),
+                                 .receipts_only = arguments.Has("--receipts")};
+  if (options.unproven && !options.repair)
+    return ConfigError("--unproven goes with --repair").Hint("See walpost verify --help.");
+  if (options.receipts_only && options.repair)
+    return ConfigError("--repair needs to read Kafka, and --receipts does not")
+        .Hint("Leave out one of the two.");
+  ASSIGN_OR_RETURN(options.since, TimeOf(context, "--since"));
   absl::Status verdict;
   ASSIGN_OR_RETURN(const report::VerifyReport report,
-                   history::Verify(context.connections(),
-                                   {since, context.arguments().Has("--repair")}, verdict));
+                   history::Verify(context.connections(), options, verdict));
   Summary summary;
   summary.Text("since", report.since());
   summary.Always("rows", report.rows());
   summary.Always("delivered", report.delivered());
   summary.Count("repeated", report.repeated());
+  summary.Count("by receipt alone", report.too_old());
   summary.Always("missing", report.missing());
+  summary.Count("unproven", report.unproven());
   summary.Count("repaired", report.repaired());
-  summary.Always("different", report.different());
-  summary.Count("too old to check", report.too_old());
+  if (!options.receipts_only) summary.Always("different", report.different());
   summary.Unsent(report.unsent(), "");
   summary.Text("problem", report.problem());
   Table findings = {{"FINDING", "ID", "TOPIC", "COPIES"}};
   for (const report::VerifyReport::Finding& finding : report.findings()) {
-    findings.push_back({finding.kind(), finding.id(), finding.topic(),
-                        finding.copies() > 1 ? HumanCount(finding.copies()) : ""});
+    findings.push_back(
+        {finding.kind(),
+         outbox::EventName(finding.table(), finding.id(),
+                           context.config().outbox().tables_size() > 1 ||
+                               !context.config().outbox().include().tables().empty()),
+         finding.topic(), finding.copies() > 1 ? HumanCount(finding.copies()) : ""});
   }
   context.Print(report, (findings.size() > 1 ? Align(findings) + "\n" : "") + summary.ToString());
   return verdict;
@@ -102,7 +117,7 @@ absl::Status Trace(Context& context) {
     summary.Text("delay", HumanDuration(absl::Seconds(report.delay_seconds())));
   if (report.different()) summary.Text("note", "The record's key or value differs from the row's.");
   context.Print(report, summary.ToString());
-  if (report.has_offset()) return absl::OkStatus();
+  if (report.state() == "delivered") return absl::OkStatus();
   return Failure("event %s is not in Kafka", Quoted(report.id()));
 }
 
@@ -141,7 +156,8 @@ absl::Status Recover(Context& context) {
   const Arguments& arguments = context.arguments();
   history::RecoverOptions options{.dry_run = arguments.Has("--dry-run"),
                                   .new_cluster = arguments.Has("--new-cluster"),
-                                  .force = arguments.Has("--force")};
+                                  .force = arguments.Has("--force"),
+                                  .unproven = arguments.Has("--unproven")};
   ASSIGN_OR_RETURN(options.since, TimeOf(context, "--since"));
   ASSIGN_OR_RETURN(const report::RecoverReport report,
                    history::Recover(context.connections(), options));
@@ -156,10 +172,13 @@ absl::Status Recover(Context& context) {
   summary.Text("since", report.since());
   summary.Always("rows checked", report.rows());
   summary.Always(report.dry_run() ? "would send" : "sent", report.sent());
-  summary.Count("too old to check", report.too_old());
+  summary.Count("unproven, left out", report.unproven());
+  summary.Count("superseded, left out", report.superseded());
   summary.Unsent(report.unsent(), ", left out");
   summary.Each(report.dry_run() ? "would" : "done", report.steps());
   summary.Text(report.dry_run() ? "needs --force" : "events may be lost", report.unrecoverable());
+  if (!report.dry_run())
+    summary.Text("gap", report.gap_filled() ? "filled" : "not shown to be filled");
   summary.Each("note", report.notes());
   context.Print(report, summary.ToString() +
                             (report.dry_run() ? "" : "Now start the relay with walpost run.\n"));
@@ -187,6 +206,7 @@ absl::Status Prune(Context& context) {
     archive.redact.insert(archive.redact.end(), retention.redact().begin(),
                           retention.redact().end());
   ASSIGN_OR_RETURN(options.older_than, arguments.Duration("--older-than", absl::ZeroDuration()));
+  ASSIGN_OR_RETURN(options.unproven_before, TimeOf(context, "--unproven-before"));
   ASSIGN_OR_RETURN(const report::PruneReport report,
                    retention::Prune(context.connections(), options));
   const bool dry = report.dry_run();
@@ -195,6 +215,8 @@ absl::Status Prune(Context& context) {
   summary.Always(dry ? "would remove" : "removed", report.removed());
   summary.Count(dry ? "would archive" : "archived", report.archived());
   summary.Count("values redacted", report.values_redacted());
+  summary.Count("of them unproven", report.unproven_removed());
+  summary.Count("no receipt, kept", report.without_receipt());
   summary.Unsent(report.unsent(), ", kept");
   summary.Each(dry ? "would drop" : "dropped", report.partitions_dropped());
   summary.Each(dry ? "would create" : "created", report.partitions_created());
@@ -214,12 +236,15 @@ std::vector<Command> HistoryCommands() {
       {"verify",
        "Compare the table with Kafka, and report missing, different and repeated events",
        {"walpost verify --since 24h", "walpost verify --repair"},
-       {kSince, {"--repair", "", "Send the missing events"}},
+       {kSince,
+        {"--repair", "", "Send the missing events"},
+        {"--unproven", "", "With --repair, also send those that are older than the receipts"},
+        {"--receipts", "", "Only hold the ids against the receipts, and read no topic"}},
        Verify},
       {"trace",
        "Show where one event is in Kafka, or why it has not gone out",
        {"walpost trace 7f0c5b1e-3d52-4a8e-9c41-6b2f0d9e7a13"},
-       {{"id", "ID", "The event's id"}},
+       {{"id", "ID", "The event's id, or TABLE/ID"}},
        Trace},
       {"replay",
        "Send delivered events again, from their rows",
@@ -228,7 +253,7 @@ std::vector<Command> HistoryCommands() {
        {{"--all", "", "Every retained row"},
         kSince,
         {"--until", "TIME", "Only rows created before then"},
-        {"--id", "ID", "Only this event", true},
+        {"--id", "ID", "Only this event: its id, or TABLE/ID", true},
         {"--key", "KEY", "Only events with this value in the key column", true},
         {"--to-topic", "TOPIC", "Send them here, in place of their own topics"},
         {"--rate", "N", "At most this many events a second"},
@@ -240,13 +265,16 @@ std::vector<Command> HistoryCommands() {
        {{"--new-cluster", "", "This server replaces the old one, as after an upgrade or a dump"},
         kSince,
         {"--force", "", "Carry on although rows of the gap are gone"},
+        {"--unproven", "", "Also send rows that are older than the receipts, and not in Kafka"},
         {"--dry-run", "", "Only say what would be done"}},
        Recover},
       {"prune",
-       "Remove rows that are old and delivered",
+       "Remove rows that are old and have a receipt",
        {"walpost prune --older-than 7d",
         "walpost prune --older-than 30d --archive-file outbox.jsonl --redact customer.email"},
        {{"--older-than", "DURATION", "How old a row must be, such as 7d"},
+        {"--unproven-before", "TIME",
+         "Also remove rows from before then for which no evidence is left"},
         {"--archive-table", "NAME", "First copy the rows to this table, created if need be"},
         {"--archive-file", "FILE", "First append the rows to this JSON Lines file"},
         {"--redact", "PATH", "Hide this field of the payload in the archive", true},

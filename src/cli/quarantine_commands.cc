@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "cli/context.h"
 #include "cli/table.h"
+#include "outbox/event_name.h"
 #include "quarantine/operations.h"
 
 namespace walpost::cli {
@@ -30,8 +31,12 @@ absl::Status List(Context& context) {
   ASSIGN_OR_RETURN(const report::QuarantineList list,
                    quarantine::ListQuarantine(context.connections(), limit));
   Table rows = {{"ID", "TOPIC", "KEY", "PARKED", "PROBLEM"}};
+  const bool several =
+      std::ranges::any_of(list.events(), [&](const report::QuarantinedEvent& event) {
+        return event.table() != list.events(0).table();
+      });
   for (const report::QuarantinedEvent& event : list.events()) {
-    rows.push_back({event.id(), TopicOf(event),
+    rows.push_back({outbox::EventName(event.table(), event.id(), several), TopicOf(event),
                     event.has_key() ? Shortened(event.key(), kLongestKey) : "(none)",
                     event.parked_at(), ProblemOf(event)});
   }
@@ -54,6 +59,7 @@ absl::Status Show(Context& context) {
                 {"Topic", TopicOf(event)},
                 {"Key", event.has_key() ? Shortened(event.key(), kLongestValue) : "(none)"},
                 {"Timestamp", record.timestamp()}};
+  if (!event.table().empty()) rows.push_back({"Table", event.table()});
   if (record.has_partition()) rows.push_back({"Partition", std::to_string(record.partition())});
   for (const report::QuarantinedRecord::Header& header : record.headers()) {
     rows.push_back(
@@ -111,14 +117,14 @@ std::vector<Command> QuarantineCommands() {
       {"quarantine show",
        "Show a parked event's record, with its payload",
        {"walpost quarantine show 42"},
-       {{"id", "ID", "The event's id"}},
+       {{"id", "ID", "The event's id, or TABLE/ID"}},
        Show},
       {"quarantine retry",
        "Have the relay send parked events again, in order",
        {"walpost quarantine retry --all", "walpost quarantine retry 42 --to-topic orders"},
        {{.name = "id",
          .value = "ID",
-         .help = "An event's id",
+         .help = "An event's id, or TABLE/ID",
          .repeatable = true,
          .optional = true},
         {"--all", "", "Every event that has a problem"},
@@ -127,7 +133,8 @@ std::vector<Command> QuarantineCommands() {
       {"quarantine drop",
        "Give up a parked event, on record, and so free its key",
        {"walpost quarantine drop 42 --reason 'test data'"},
-       {{"id", "ID", "An event's id", true}, {"--reason", "TEXT", "Why, for the record"}},
+       {{"id", "ID", "An event's id, or TABLE/ID", true},
+        {"--reason", "TEXT", "Why, for the record"}},
        Drop},
   };
 }

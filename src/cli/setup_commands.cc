@@ -7,9 +7,7 @@
 #include "cli/context.h"
 #include "cli/output.h"
 #include "config/render.h"
-#include "retention/retention.h"
-#include "retention/sweep.h"
-#include "service/run_poller.h"
+#include "service/run.h"
 #include "setup/init.h"
 
 namespace walpost::cli {
@@ -26,7 +24,7 @@ std::string DryRunText(const report::InitReport& report) {
                          : "-- In PostgreSQL, in this order and not in one transaction:\n" +
                                absl::StrJoin(report.sql(), "\n") + "\n";
   const auto comment = [&](const std::string& line) { text += "-- " + Printable(line) + "\n"; };
-  text += "\n-- In Kafka, the checkpoint topic, and ACLs if the cluster has them:\n";
+  text += "\n-- In Kafka, walpost's own topics, and ACLs if the cluster has them:\n";
   for (const std::string& command : report.topics()) comment(command);
   for (const std::string& command : report.acls()) comment(command);
   if (!report.notes().empty()) text += "\n";
@@ -59,40 +57,18 @@ absl::Status Init(Context& context) {
   return absl::OkStatus();
 }
 
-// As the relay does, this waits for servers that are not up yet.
-absl::Status InitBeforeRun(Context& context) {
-  while (true) {
-    ASSIGN_OR_RETURN(Config config, context.config_provider()());
-    Connections connections(std::move(config), context.stop());
-    const absl::StatusOr<report::InitReport> report = setup::Init(
-        connections, {.create_table = context.arguments().Has("--create-table"), .revive = false});
-    if (report.ok()) {
-      for (const std::string& step : report->steps()) LOG(INFO) << "done: " << step;
-      for (const std::string& note : report->notes()) LOG(WARNING) << note;
-    }
-    if (!Outage.Is(report.status())) return report.status();
-    if (context.stop().raised()) return absl::OkStatus();
-    LOG(WARNING) << "retrying: " << OneLine(report.status());
-    context.stop().Sleep(absl::Seconds(1));
-  }
-}
-
 absl::Status Run(Context& context) {
   const Arguments& arguments = context.arguments();
-  if (arguments.Has("--init")) {
-    RETURN_IF_ERROR(InitBeforeRun(context));
-  } else if (arguments.Has("--create-table") || arguments.Has("--existing")) {
+  if (!arguments.Has("--init") &&
+      (arguments.Has("--create-table") || arguments.Has("--existing"))) {
     return ConfigError("--create-table and --existing go with --init")
         .Hint("See walpost run --help.");
   }
-  const ConfigProvider provider = context.config_provider();
-  const service::RunOptions options{.until_caught_up = arguments.Has("--until-caught-up")};
-  ASSIGN_OR_RETURN(const std::unique_ptr<Worker> retention, retention::StartRetention(provider));
-  if (context.config().source() == Config::POLL)
-    return service::RunPoller(provider, options, context.stop());
-  return retention::WhileMarking(provider, context.stop(), options.until_caught_up, [&] {
-    return service::RunRelay(provider, options, context.stop());
-  });
+  return service::Run(context.config_provider(),
+                      {.init = arguments.Has("--init"),
+                       .create_table = arguments.Has("--create-table"),
+                       .until_caught_up = arguments.Has("--until-caught-up")},
+                      context.stop());
 }
 
 absl::Status ShowConfig(Context& context) {

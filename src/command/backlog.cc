@@ -6,21 +6,33 @@
 
 namespace walpost {
 
-absl::Status PeekBacklog(Connections& connections, const Standing& standing, Lsn until,
-                         absl::Duration timeout,
-                         const std::function<bool(const postgres::PeekedEvent&)>& visit) {
+absl::Status PeekSlot(Connections& connections, const Standing& standing,
+                      const postgres::PeekOptions& options, const VisitEvent& visit) {
   ASSIGN_OR_RETURN(outbox::Mapper* const mapper, connections.Mapper());
-  ASSIGN_OR_RETURN(const Checkpoint checkpoint,
-                   relay::JudgeContinuity(standing.server, standing.control.checkpoint));
-  if (standing.server.slot->confirmed >= until) return absl::OkStatus();
-  postgres::WalSource source([&] { return connections.config(); }, *mapper, connections.stop(),
+  Config config = connections.config();
+  // The slot's changes were published under the name that the checkpoint knows.
+  const std::optional<Checkpoint>& stored = standing.control.checkpoint;
+  if (stored && !stored->retired() &&
+      stored->origin().publication_oid() != standing.server.origin.publication_oid()) {
+    config.mutable_postgres()->set_publication(stored->origin().publication());
+  }
+  postgres::WalSource source([&] { return config; }, *mapper, connections.stop(),
                              postgres::WalSource::Slot::kCopy);
   ASSIGN_OR_RETURN(const bool open, source.Open());
   if (!open) return Failure("the slot has just been dropped or invalidated");
-  return postgres::PeekEvents(
-      source,
+  source.Recall(standing.control);
+  return postgres::PeekEvents(source, options, connections.stop(), visit);
+}
+
+absl::Status PeekBacklog(Connections& connections, const Standing& standing, Lsn until,
+                         absl::Duration timeout, const VisitEvent& visit) {
+  ASSIGN_OR_RETURN(const Checkpoint checkpoint,
+                   relay::JudgeContinuity(standing.server, standing.control.checkpoint));
+  if (standing.server.slot->confirmed >= until) return absl::OkStatus();
+  return PeekSlot(
+      connections, standing,
       {.after = checkpoint.last_delivered(), .until = until, .deadline = MonotonicNow() + timeout},
-      connections.stop(), visit);
+      visit);
 }
 
 }  // namespace walpost

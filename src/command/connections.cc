@@ -5,13 +5,14 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "command/polled.h"
-#include "kafka/checkpoint_store.h"
+#include "kafka/client.h"
 #include "postgres/inspect.h"
 
 namespace walpost {
 
-Connections::Connections(Config config, const StopFlag& stop, absl::Duration timeout)
-    : config_(std::move(config)), stop_(stop), timeout_(timeout) {}
+Connections::Connections(Config config, const Wiring& wiring, const StopFlag& stop,
+                         absl::Duration timeout)
+    : config_(std::move(config)), wiring_(wiring), stop_(stop), timeout_(timeout) {}
 
 Connections::~Connections() = default;
 
@@ -30,11 +31,28 @@ absl::StatusOr<postgres::Connection*> Connections::Postgres() {
   return &*postgres_;
 }
 
-absl::StatusOr<kafka::CheckpointStore*> Connections::Store() {
+absl::StatusOr<relay::ControlStore*> Connections::Store() {
   if (store_ == nullptr) {
-    ASSIGN_OR_RETURN(store_, kafka::CheckpointStore::Open(config_, stop_, timeout_));
+    ASSIGN_OR_RETURN(store_, wiring_.store(config_, stop_, timeout_));
   }
   return store_.get();
+}
+
+absl::StatusOr<kafka::Client*> Connections::Kafka() {
+  if (kafka_ == nullptr) {
+    ASSIGN_OR_RETURN(kafka_, kafka::Client::Open(config_.kafka(), kafka::Client::Role::kAdmin));
+  }
+  return kafka_.get();
+}
+
+absl::StatusOr<relay::ControlState> Connections::ReadControl() {
+  RETURN_IF_ERROR(Store().status());
+  return store_->Read();
+}
+
+absl::Status Connections::Write(const ControlRecord& record) {
+  RETURN_IF_ERROR(Store().status());
+  return store_->Write(record);
 }
 
 absl::StatusOr<outbox::Mapper*> Connections::Mapper() {
@@ -91,8 +109,11 @@ absl::Status Connections::RewriteCheckpoint(
   if (standing.server.slot && standing.server.slot->holder_pid != 0)
     return SlotIsHeld(standing.server);
   ControlRecord record;
-  *record.mutable_checkpoint() = make(standing);
-  record.mutable_checkpoint()->set_generation(generation);
+  Checkpoint& checkpoint = *record.mutable_checkpoint() = make(standing);
+  checkpoint.set_generation(generation);
+  // Whoever streams after a retirement stores no receipts.
+  const bool keeps_receipts = checkpoint.receipts_generation() != 0 && !checkpoint.retired();
+  checkpoint.set_receipts_generation(keeps_receipts ? generation : 0);
   return store_->Write(record);
 }
 

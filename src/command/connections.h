@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/wakeup.h"
+#include "command/wiring.h"
 #include "outbox/mapper.h"
 #include "postgres/catalog.h"
 #include "postgres/connection.h"
@@ -12,7 +13,7 @@
 #include "walpost/config.pb.h"
 
 namespace walpost::kafka {
-class CheckpointStore;
+class Client;
 }
 
 namespace walpost {
@@ -26,17 +27,20 @@ struct Standing {
 // What a command works with. Each part is opened when first asked for, and then kept.
 class Connections {
  public:
-  Connections(Config config, const StopFlag& stop,
+  Connections(Config config, const Wiring& wiring, const StopFlag& stop,
               absl::Duration timeout = postgres::Connection::kDefaultTimeout);
   ~Connections();
 
   const Config& config() const { return config_; }
+  const Wiring& wiring() const { return wiring_; }
   const StopFlag& stop() const { return stop_; }
   // Keeps the connection to PostgreSQL, whose settings must not have changed.
   void Reconfigure(Config config);
 
   absl::StatusOr<postgres::Connection*> Postgres();
-  absl::StatusOr<kafka::CheckpointStore*> Store();
+  absl::StatusOr<relay::ControlStore*> Store();
+  // For questions about topics.
+  absl::StatusOr<kafka::Client*> Kafka();
   absl::StatusOr<outbox::Mapper*> Mapper();
 
   // Fails if a configured table does not exist.
@@ -44,18 +48,24 @@ class Connections {
   absl::StatusOr<relay::ServerFacts> Inspect();
   absl::StatusOr<Standing> ReadStanding();
 
+  absl::StatusOr<relay::ControlState> ReadControl();
+  absl::Status Write(const ControlRecord& record);
+
   // Waits until no other command is changing this slot, and keeps others out until this one ends.
   absl::Status LockSlot();
   // Deliberately replaces the checkpoint with what `make` gives for the server as it is then. Fails
-  // with InUse if a relay holds the slot.
+  // with InUse if a relay holds the slot. Any receipts_generation but zero becomes the new
+  // generation.
   absl::Status RewriteCheckpoint(const std::function<Checkpoint(const Standing&)>& make);
 
  private:
   Config config_;
+  const Wiring& wiring_;
   const StopFlag& stop_;
   const absl::Duration timeout_;
   std::optional<postgres::Connection> postgres_;
-  std::unique_ptr<kafka::CheckpointStore> store_;
+  std::unique_ptr<relay::ControlStore> store_;
+  std::unique_ptr<kafka::Client> kafka_;
   std::unique_ptr<outbox::Mapper> mapper_;
 };
 

@@ -2,13 +2,12 @@
 
 #include "command/connections.h"
 
-// The one rule for knowing that a row was delivered. Take a snapshot, then X =
-// postgres::CaughtUpPosition. Every row of that snapshot has been delivered, unless it is parked or
-// was skipped, once X <= slot <= checkpoint with continuity intact.
+// How far the stream has come. That says nothing of a row, which may never have been in the stream:
+// only its receipt does.
 namespace walpost {
 
-// Every X up to this is delivered; zero before the first checkpoint. Fails if continuity is broken,
-// or if the set-up keeps an outbox's rows out of the stream. Pure.
+// The stream has dealt with all that commits before this; zero before the first checkpoint. Fails
+// if continuity is broken, or if the set-up keeps an outbox's rows out of the stream. Pure.
 absl::StatusOr<Lsn> DeliveredUpTo(const Standing& standing);
 
 // Looks once. `x` must have been read through the same connections.

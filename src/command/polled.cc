@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/status.h"
-#include "kafka/checkpoint_store.h"
 #include "postgres/quote.h"
 
 namespace walpost {
@@ -29,21 +28,9 @@ absl::StatusOr<postgres::Backlog> ReadUnsent(Connections& connections, const rel
   return postgres::ReadBacklog(**connections.Postgres(), tables, orders, condition);
 }
 
-absl::StatusOr<bool> IsUnsent(Connections& connections, const std::string& id) {
-  ASSIGN_OR_RETURN(const auto tables, FindTables(connections));
-  for (const postgres::MarkedTable& table : tables) {
-    ASSIGN_OR_RETURN(const postgres::Backlog row,
-                     postgres::ReadBacklog(**connections.Postgres(), {&table, 1}, {},
-                                           table.id + " = " + postgres::Literal(id)));
-    if (row.any) return true;
-  }
-  return false;
-}
-
 absl::StatusOr<bool> AwaitMarked(Connections& connections, uint64_t transaction,
                                  absl::Duration timeout) {
-  ASSIGN_OR_RETURN(kafka::CheckpointStore* const store, connections.Store());
-  ASSIGN_OR_RETURN(const relay::ControlState control, store->Read());
+  ASSIGN_OR_RETURN(const relay::ControlState control, connections.ReadControl());
   for (const absl::Time deadline = MonotonicNow() + timeout;;) {
     ASSIGN_OR_RETURN(const postgres::Backlog left,
                      ReadUnsent(connections, control.orders, postgres::WrittenBefore(transaction)));

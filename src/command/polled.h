@@ -14,7 +14,6 @@ absl::Status RequireWalSource(const Config& config);
 
 absl::StatusOr<postgres::Backlog> ReadUnsent(Connections& connections, const relay::Orders& orders,
                                              const std::string& condition = "true");
-absl::StatusOr<bool> IsUnsent(Connections& connections, const std::string& id);
 
 // Looks until the rows written before `transaction` are marked or skipped. Gives false once
 // `timeout` has passed.

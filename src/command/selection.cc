@@ -8,7 +8,9 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "command/created_zone.h"
 #include "format/pg_text.h"
+#include "outbox/event_name.h"
 #include "postgres/errors.h"
 #include "postgres/quote.h"
 
@@ -26,21 +28,18 @@ bool IsUnambiguous(const std::string& text) {
          (text.size() > 4 && std::all_of(text.begin(), text.begin() + 4, absl::ascii_isdigit));
 }
 
-std::string TimeLiteral(absl::Time time) {
-  time = std::max(time, absl::FromCivil(absl::CivilDay(1, 1, 1), absl::UTCTimeZone()));
-  return absl::FormatTime("'%E4Y-%m-%d %H:%M:%E6S+00'::timestamptz", time, absl::UTCTimeZone());
-}
-
 absl::Status NoSuchColumn(const Selection& selection, const std::string& name, const char* key) {
   return ConfigError("table %s has no column %s", Quoted(selection.table.Display()), Quoted(name))
       .Hint("Correct outbox.columns.%s.", key);
 }
 
-absl::Status NarrowByTime(const std::string& name, const RowFilter& filter, Selection& selection) {
+absl::Status NarrowByTime(Connections& connections, const RowFilter& filter, Selection& selection) {
+  const std::string& name = connections.config().outbox().columns().created();
   const outbox::Column* column = postgres::FindColumn(selection.shape, name);
   if (column != nullptr &&
       (format::oid::IsTimestamp(column->type_oid) || column->type_oid == format::oid::kDate)) {
     selection.created = column->name;
+    selection.created_has_zone = column->type_oid == format::oid::kTimestamptz;
   }
   if (!filter.since && !filter.until) return absl::OkStatus();
   if (name.empty()) {
@@ -54,9 +53,35 @@ absl::Status NarrowByTime(const std::string& name, const RowFilter& filter, Sele
         .Hint("Name a timestamp column in outbox.columns.created.");
   }
   const std::string condition = " AND " + Identifier(column->name);
-  if (filter.since) selection.where += condition + " >= " + TimeLiteral(*filter.since);
-  if (filter.until) selection.where += condition + " < " + TimeLiteral(*filter.until);
+  if (filter.since) {
+    ASSIGN_OR_RETURN(const absl::Time since,
+                     ReadingAt(connections, selection.table, *column, *filter.since));
+    selection.where += condition + " >= " + TimeLiteral(since);
+  }
+  if (filter.until) {
+    ASSIGN_OR_RETURN(selection.until,
+                     ReadingAt(connections, selection.table, *column, *filter.until));
+    selection.where += condition + " < " + TimeLiteral(selection.until);
+  }
   return absl::OkStatus();
+}
+
+// Those of the typed ids that may be this table's, less its name.
+std::vector<std::string> IdsIn(const postgres::OutboxTable& table,
+                               const std::vector<postgres::OutboxTable>& tables,
+                               const std::vector<std::string>& typed_ids) {
+  std::vector<std::string> ids;
+  for (const std::string& typed : typed_ids) {
+    const auto is_named = [&](const postgres::OutboxTable& other) {
+      return outbox::IdAfterTable(typed, other.Display()).has_value();
+    };
+    if (const auto id = outbox::IdAfterTable(typed, table.Display())) {
+      ids.emplace_back(*id);
+    } else if (typed.find('/') == std::string::npos || std::ranges::none_of(tables, is_named)) {
+      ids.push_back(typed);
+    }
+  }
+  return ids;
 }
 
 // Compares in the column's own type, so that an index serves and any spelling of a value matches.
@@ -79,6 +104,11 @@ absl::Status NarrowByValue(Connection& connection, const std::string& name, cons
 }
 
 }  // namespace
+
+std::string TimeLiteral(absl::Time time) {
+  time = std::max(time, absl::FromCivil(absl::CivilDay(1, 1, 1), absl::UTCTimeZone()));
+  return absl::FormatTime("'%E4Y-%m-%d %H:%M:%E6S+00'::timestamptz", time, absl::UTCTimeZone());
+}
 
 absl::StatusOr<absl::Time> ServerNow(Connections& connections) {
   ASSIGN_OR_RETURN(Connection* const connection, connections.Postgres());
@@ -121,17 +151,20 @@ absl::StatusOr<std::vector<Selection>> SelectRows(Connections& connections,
                                                   const RowFilter& filter) {
   const OutboxConfig::Columns& names = connections.config().outbox().columns();
   ASSIGN_OR_RETURN(Connection* const connection, connections.Postgres());
-  ASSIGN_OR_RETURN(std::vector<postgres::OutboxTable> tables, connections.Tables());
+  ASSIGN_OR_RETURN(const std::vector<postgres::OutboxTable> tables, connections.Tables());
   std::vector<Selection> selections;
-  for (postgres::OutboxTable& table : tables) {
+  for (const postgres::OutboxTable& table : tables) {
     Selection& selection = selections.emplace_back();
-    selection.table = std::move(table);
+    selection.table = table;
+    selection.is_only_table = tables.size() == 1;
     ASSIGN_OR_RETURN(selection.shape, postgres::DescribeTable(*connection, selection.table));
     ASSIGN_OR_RETURN(const std::string unsent,
                      postgres::UnsentCondition(selection.shape, names.sent()));
     selection.marked = unsent.empty() ? "false" : "NOT (" + unsent + ")";
-    RETURN_IF_ERROR(NarrowByTime(names.created(), filter, selection));
-    RETURN_IF_ERROR(NarrowByValue(*connection, names.id(), "id", filter.ids, selection));
+    RETURN_IF_ERROR(NarrowByTime(connections, filter, selection));
+    const std::vector<std::string> ids = IdsIn(table, tables, filter.ids);
+    if (ids.empty() && !filter.ids.empty()) selection.where = "false";
+    RETURN_IF_ERROR(NarrowByValue(*connection, names.id(), "id", ids, selection));
     RETURN_IF_ERROR(NarrowByValue(*connection, names.key(), "key", filter.keys, selection));
   }
   return selections;
@@ -160,21 +193,21 @@ absl::StatusOr<uint64_t> CountRows(Connection& snapshot, const std::vector<Selec
   return total;
 }
 
-absl::Status ScanSelection(Connections& connections, Connection& snapshot,
-                           const Selection& selection, postgres::ScanOptions options,
-                           const std::function<absl::Status(const SelectedRow&)>& visit) {
-  ASSIGN_OR_RETURN(outbox::Mapper* const mapper, connections.Mapper());
-  options.where = selection.where + (options.where.empty() ? "" : " AND (" + options.where + ")");
-  options.extra.insert(
-      options.extra.begin(),
-      {selection.created.empty() ? "NULL" : Identifier(selection.created), selection.marked});
-  return postgres::ScanTable(
-      snapshot, selection.table, connections.config().outbox(), *mapper, options,
-      [&](const postgres::ScannedRow& row) -> absl::Status {
-        if (connections.stop().raised()) return Outage("interrupted");
-        return visit({row.record, row.fault, format::ParseTimestamp(row.extra[0].bytes),
-                      row.extra[1].bytes == "t", row.extra.subspan(2)});
-      });
+absl::StatusOr<bool> HasOneOwner(Connection& snapshot, const std::vector<Selection>& selections,
+                                 const std::string& typed) {
+  std::set<std::string> owners;
+  for (const Selection& selection : selections) {
+    ASSIGN_OR_RETURN(const uint64_t count, CountRows(snapshot, {selection}));
+    if (count > 0) owners.insert(selection.table.Display());
+  }
+  if (owners.size() > 1) return AmbiguousId(typed, owners);
+  return !owners.empty();
+}
+
+absl::Status AmbiguousId(const std::string& typed, const std::set<std::string>& tables) {
+  return ConfigError("%d tables have an event with the id %s", tables.size(), Quoted(typed))
+      .Hint("Name its table too, as in %s or %s.", ShellWord(*tables.begin() + "/" + typed),
+            ShellWord(*tables.rbegin() + "/" + typed));
 }
 
 }  // namespace walpost

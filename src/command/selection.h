@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,11 +19,13 @@ absl::StatusOr<absl::Time> ResolveTime(Connections& connections, const std::stri
                                        const std::string& typed);
 absl::StatusOr<absl::Time> ServerNow(Connections& connections);
 
+std::string TimeLiteral(absl::Time time);
+
 // A row must pass every part that is set.
 struct RowFilter {
   std::optional<absl::Time> since;
   std::optional<absl::Time> until;  // Exclusive.
-  std::vector<std::string> ids;
+  std::vector<std::string> ids;     // Each is ID or TABLE/ID.
   std::vector<std::string> keys;
 };
 
@@ -32,7 +35,10 @@ struct Selection {
   outbox::TableShape shape;
   std::string where = "true";
   std::string created;  // The column's name, if there is one and it holds a time.
-  std::string marked;   // The SQL condition for rows that are marked as sent.
+  bool created_has_zone = false;
+  bool is_only_table = false;
+  absl::Time until = absl::InfiniteFuture();  // The filter's, as that column reads.
+  std::string marked;                         // The SQL condition for rows that are marked as sent.
 
   // SQL for the row as a JSON object, less one column.
   std::string RowAsJson(const std::string& without = "") const;
@@ -48,17 +54,12 @@ absl::StatusOr<postgres::Connection> OpenSnapshot(Connections& connections,
 absl::StatusOr<uint64_t> CountRows(postgres::Connection& snapshot,
                                    const std::vector<Selection>& selections);
 
-struct SelectedRow {
-  const outbox::Record& record;
-  const absl::Status& fault;
-  std::optional<absl::Time> created;
-  bool marked = false;
-  outbox::Row extra;
-};
+// Fails if the id is that of rows in several tables. Gives whether it is that of any.
+absl::StatusOr<bool> HasOneOwner(postgres::Connection& snapshot,
+                                 const std::vector<Selection>& selections,
+                                 const std::string& typed);
 
-// postgres::ScanTable, where `options` may narrow the selection further.
-absl::Status ScanSelection(Connections& connections, postgres::Connection& snapshot,
-                           const Selection& selection, postgres::ScanOptions options,
-                           const std::function<absl::Status(const SelectedRow&)>& visit);
+// The error for an id that these tables share.
+absl::Status AmbiguousId(const std::string& typed, const std::set<std::string>& tables);
 
 }  // namespace walpost

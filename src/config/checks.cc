@@ -128,10 +128,14 @@ void CheckValues(const Config& config,
           "A slot's name is 1 to 63 lower-case letters, digits and underscores.");
   require(!postgres.publication().empty() && postgres.publication().size() <= kLongestIdentifier,
           "postgres.publication", postgres.publication(), "A publication's name is 1 to 63 bytes.");
+  const char* const topic_rule =
+      "A topic's name is 1 to 249 letters, digits, dots, underscores and dashes.";
   const std::string& topic = config.kafka().checkpoint_topic();
-  require(IsTopicName(topic), "kafka.checkpoint_topic", topic,
-          "A topic's name is 1 to 249 letters, digits, dots, underscores and dashes.");
-
+  require(IsTopicName(topic), "kafka.checkpoint_topic", topic, topic_rule);
+  const std::string& receipts = config.kafka().receipts_topic();
+  require(receipts.empty() || IsTopicName(receipts), "kafka.receipts_topic", receipts, topic_rule);
+  require(receipts != topic || receipts.empty(), "kafka.receipts_topic", receipts,
+          "Receipts expire and checkpoints must not, so each needs a topic of its own.");
   for (const std::string& broker : config.kafka().brokers()) {
     // What is not an address may be a login, so it is not quoted.
     if (!broker.empty() && broker.find_first_of("\"'@;=") == std::string::npos) continue;

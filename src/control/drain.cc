@@ -10,6 +10,7 @@
 #include "command/backlog.h"
 #include "command/delivered.h"
 #include "command/polled.h"
+#include "coverage/relations.h"
 #include "health/status.h"
 #include "postgres/inspect.h"
 
@@ -17,6 +18,12 @@ namespace walpost::control {
 namespace {
 
 constexpr absl::Duration kRound = absl::Seconds(2);
+
+absl::Status CheckCovered(Connections& connections) {
+  if (connections.config().source() == Config::POLL) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Standing standing, connections.ReadStanding());
+  return coverage::CheckCovered(connections, standing);
+}
 
 // With no relay to move it, the slot falls behind other tables' WAL though no event is waiting.
 bool NothingWaits(Connections& connections, Lsn x) {
@@ -39,7 +46,7 @@ absl::StatusOr<report::DrainReport> Drain(Connections& connections, absl::Durati
   ASSIGN_OR_RETURN(const Lsn x, postgres::CaughtUpPosition(*connection));
   ASSIGN_OR_RETURN(const uint64_t next_transaction, postgres::NextTransaction(*connection));
   const bool polled = connections.config().source() == Config::POLL;
-  health::StatusReader reader(connections.config(), connections.stop());
+  health::StatusReader reader(connections.config(), connections.wiring(), connections.stop());
   report::Diagnosis::Bottleneck announced = report::Diagnosis::NONE;
   // A halt may be about to heal, as when the topic has just been created or the event skipped.
   absl::Time halted_since = absl::InfiniteFuture();
@@ -47,7 +54,9 @@ absl::StatusOr<report::DrainReport> Drain(Connections& connections, absl::Durati
     const absl::StatusOr<bool> delivered =
         polled ? AwaitMarked(connections, next_transaction, std::min(kRound, left()))
                : AwaitDelivered(connections, x, std::min(kRound, left()));
-    if (delivered.value_or(false)) break;
+    // The stream's position says nothing of rows that it does not carry.
+    const absl::Status covered = CheckCovered(connections);
+    if (delivered.value_or(false) && covered.ok()) break;
     if (!delivered.ok() &&
         (!Outage.Is(delivered.status()) || connection->broken() || connections.stop().raised())) {
       return delivered.status();
@@ -56,11 +65,13 @@ absl::StatusOr<report::DrainReport> Drain(Connections& connections, absl::Durati
     const report::Diagnosis& diagnosis = status.diagnosis();
     const bool is_news = std::exchange(announced, diagnosis.bottleneck()) != diagnosis.bottleneck();
     absl::Status verdict = health::VerdictOf(status);
-    if (is_news && !verdict.ok() && NothingWaits(connections, x)) break;
-    halted_since =
-        Undeliverable.Is(verdict) ? std::min(halted_since, MonotonicNow()) : absl::InfiniteFuture();
+    if (is_news && !verdict.ok() && covered.ok() && NothingWaits(connections, x)) break;
+    const bool needs_operator =
+        Undeliverable.Is(verdict) || diagnosis.bottleneck() == report::Diagnosis::UNSTREAMED_ROWS;
+    if (verdict.ok()) verdict = covered;
+    halted_since = needs_operator ? std::min(halted_since, MonotonicNow()) : absl::InfiniteFuture();
     const bool out_of_time = left() <= absl::ZeroDuration();
-    if (Undeliverable.Is(verdict) && (out_of_time || MonotonicNow() - halted_since > 3 * kRound))
+    if (needs_operator && (out_of_time || MonotonicNow() - halted_since > 3 * kRound))
       return verdict;
     if (out_of_time) {
       return WithContext(
@@ -70,6 +81,8 @@ absl::StatusOr<report::DrainReport> Drain(Connections& connections, absl::Durati
           "not drained after " + HumanDuration(timeout));
     }
     LOG_IF(INFO, is_news && !diagnosis.message().empty()) << "waiting: " << diagnosis.message();
+    if (delivered.value_or(false) && !connections.stop().Sleep(absl::Milliseconds(200)))
+      return Outage("interrupted");
   }
   report::DrainReport report;
   report.set_drained_to_lsn(x.ToString());

@@ -8,17 +8,16 @@
 #include "base/host.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "command/backlog.h"
 #include "command/polled.h"
+#include "control/skip_order.h"
 #include "health/survey.h"
-#include "kafka/checkpoint_store.h"
+#include "outbox/event_name.h"
 #include "relay/continuity.h"
 
 namespace walpost::control {
 namespace {
 
 constexpr absl::Duration kObedienceTime = absl::Seconds(3);
-constexpr absl::Duration kSearchTime = absl::Seconds(10);
 
 // An order needs only Kafka. But under a mistaken name, it would seem to work and reach nobody.
 absl::StatusOr<health::Survey> FindRelay(Connections& connections) {
@@ -34,7 +33,7 @@ absl::StatusOr<health::Survey> FindRelay(Connections& connections) {
 absl::StatusOr<report::OrderReport> Give(
     Connections& connections, const health::Survey& survey, const char* name,
     const ControlRecord& order, const std::function<bool(const report::RelayStatus&)>& obeyed) {
-  RETURN_IF_ERROR((*connections.Store())->Write(order));
+  RETURN_IF_ERROR(connections.Write(order));
   report::OrderReport report;
   report.set_name(connections.config().name());
   report.set_order(name);
@@ -47,32 +46,6 @@ absl::StatusOr<report::OrderReport> Give(
     if (report.obeyed() || !connections.stop().Sleep(absl::Milliseconds(10))) break;
   }
   return report;
-}
-
-absl::Status CheckIsWaiting(Connections& connections, const health::Survey& survey,
-                            const std::string& id) {
-  const std::string halted =
-      survey.active() == nullptr ? "" : survey.active()->status.halted_event();
-  if (halted == Printable(id) || survey.control->orders.skips.contains(id)) return absl::OkStatus();
-  bool found = false;
-  absl::Status searched = survey.server.status();
-  if (searched.ok() && connections.config().source() == Config::POLL) {
-    ASSIGN_OR_RETURN(found, IsUnsent(connections, id));
-  } else if (searched.ok()) {
-    searched = PeekBacklog(
-        connections, survey.standing(), survey.server->wal_end, kSearchTime,
-        [&](const postgres::PeekedEvent& event) {
-          found = id == (event.record.id.empty() ? event.position.ToString() : event.record.id);
-          return !found;
-        });
-  }
-  if (connections.stop().raised()) return Outage("interrupted");
-  LOG_IF(WARNING, !searched.ok()) << "could not check that the event is waiting: "
-                                  << MessageOf(searched);
-  if (found || !searched.ok()) return absl::OkStatus();
-  return Failure("no undelivered event has the id %s", Quoted(id))
-      .Hint("%s", halted.empty() ? "walpost status names the event that a relay is halted on."
-                                 : "The relay is halted on event " + Quoted(halted) + ".");
 }
 
 }  // namespace
@@ -92,14 +65,40 @@ absl::StatusOr<report::OrderReport> SetPaused(Connections& connections, bool pau
 absl::StatusOr<report::OrderReport> Skip(Connections& connections, const std::string& id,
                                          const std::string& reason) {
   ASSIGN_OR_RETURN(const health::Survey survey, FindRelay(connections));
-  RETURN_IF_ERROR(CheckIsWaiting(connections, survey, id));
+  RETURN_IF_ERROR(survey.server.status());
   ControlRecord order;
-  order.mutable_skip()->set_event_id(id);
+  ASSIGN_OR_RETURN(
+      *order.mutable_skip(),
+      DraftSkipOrder(connections, survey.standing(), id,
+                     survey.active() == nullptr ? "" : survey.active()->status.halted_event()));
   order.mutable_skip()->set_reason(Printable(reason));
   order.mutable_skip()->set_by(Operator());
   return Give(connections, survey, "skipped", order, [&](const report::RelayStatus& relay) {
     return relay.events_skipped() > survey.active()->status.events_skipped();
   });
+}
+
+absl::StatusOr<report::OrderReport> Decide(Connections& connections, uint32_t oid,
+                                           const std::optional<std::string>& outbox) {
+  RETURN_IF_ERROR(RequireWalSource(connections.config()));
+  ASSIGN_OR_RETURN(const health::Survey survey, FindRelay(connections));
+  ControlRecord order;
+  order.mutable_decision()->set_oid(oid);
+  order.mutable_decision()->set_by(Operator());
+  if (outbox != "") {
+    ASSIGN_OR_RETURN(std::vector<postgres::OutboxTable> tables, connections.Tables());
+    std::erase_if(tables, [&](const postgres::OutboxTable& table) {
+      return outbox && !outbox::IdAfterTable(*outbox + "/", table.Display());
+    });
+    if (tables.size() != 1) {
+      return ConfigError("%s", outbox ? "table " + Quoted(*outbox) + " is no outbox"
+                                      : "there are several outboxes")
+          .Hint("Name the one that the table was part of with --part-of.");
+    }
+    order.mutable_decision()->set_outbox(tables.front().Display());
+  }
+  return Give(connections, survey, "decided", order,
+              [](const report::RelayStatus& relay) { return relay.state() != "halted"; });
 }
 
 }  // namespace walpost::control

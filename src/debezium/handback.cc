@@ -1,8 +1,8 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "command/sender.h"
 #include "debezium/switch.h"
-#include "kafka/sender.h"
 #include "postgres/inspect.h"
 #include "quarantine/tables.h"
 #include "relay/continuity.h"
@@ -11,8 +11,6 @@ namespace walpost::debezium {
 namespace {
 
 using Holder = Switch::Holder;
-
-constexpr size_t kSendBufferBytes = size_t{8} << 20;
 
 class Giver {
  public:
@@ -110,7 +108,7 @@ absl::StatusOr<Lsn> Giver::FinishTransaction(const LastDelivered& last) {
   const Lsn commit{last.commit_lsn()};
   // A border, such as a failover leaves, names no transaction.
   if (last.commit_time_us() == 0 || (last.has_changes() && last.changes() == 0)) return commit;
-  kafka::Sender sender(connections_.config().kafka(), kSendBufferBytes, connections_.stop());
+  Sender sender(connections_);
   absl::Status sent;
   Lsn end;
   RETURN_IF_ERROR(switch_.Peek(

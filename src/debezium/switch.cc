@@ -77,6 +77,7 @@ absl::Status Switch::Peek(const LastDelivered& after, const Watch& watch,
                              postgres::WalSource::Slot::kCopy);
   ASSIGN_OR_RETURN(const bool open, source.Open());
   if (!open) return Failure("the slot was dropped or invalidated a moment ago");
+  source.Recall(standing_.control);
   const auto with_frame = [&](const relay::Item& item, relay::Position position) {
     return watch(item, position, source.frame());
   };

@@ -3,7 +3,6 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "debezium/switch.h"
-#include "kafka/checkpoint_store.h"
 #include "relay/continuity.h"
 
 namespace walpost::debezium {
@@ -128,7 +127,7 @@ absl::StatusOr<Checkpoint> Taker::StartingPoint(const Standing& standing,
 // With no checkpoint, a relay that is started too early would adopt the slot without the offset.
 absl::Status Taker::KeepRelaysOut() const {
   if (switch_.standing().control.checkpoint) return absl::OkStatus();
-  ASSIGN_OR_RETURN(kafka::CheckpointStore* const store, connections_.Store());
+  ASSIGN_OR_RETURN(relay::ControlStore* const store, connections_.Store());
   ASSIGN_OR_RETURN(const uint64_t generation, store->Claim());
   ControlRecord record;
   Checkpoint& placeholder = *record.mutable_checkpoint();
@@ -191,6 +190,8 @@ absl::Status Taker::Adopt() {
     const bool further = Reach(last) > Reach(start->last_delivered());
     if (further) *start->mutable_last_delivered() = last;
     report_.set_changed(further || !IsLive(now) || switch_.holder() != Holder::kNobody);
+    // The connector stored none.
+    if (report_.changed()) start->clear_receipts_generation();
     return *start;
   }));
   return status;

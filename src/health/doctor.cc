@@ -34,6 +34,13 @@ void CheckDelivery(const Config& config, const Survey& survey, Findings& finding
     findings.Fail(WithContext(survey.backlog->fault,
                               "cannot send event " + Quoted(survey.backlog->faulty_id)));
   }
+  if (status.has_receipts()) {
+    findings.Warn(Failure("%s", status.receipts().message()).Hint("%s", status.receipts().hint()));
+  }
+  if (status.rows_without_receipt() > 0) {
+    findings.Warn(Failure("rows without a receipt: %d", status.rows_without_receipt())
+                      .Hint("See walpost verify."));
+  }
   if (!status.relays().empty() && status.relays(0).events_quarantined() > 0) {
     findings.Warn(Failure("events in quarantine: %d", status.relays(0).events_quarantined())
                       .Hint("See walpost quarantine list."));

@@ -1,6 +1,5 @@
 #include "base/status.h"
 #include "health/doctor.h"
-#include "kafka/checkpoint_store.h"
 #include "postgres/conninfo.h"
 #include "postgres/quote.h"
 #include "postgres/scan.h"
@@ -119,8 +118,9 @@ DoctorFacts GatherDoctorFacts(Connections& connections, const DoctorOptions& opt
   TopicUse topics = survey.backlog ? survey.backlog->topics : TopicUse();
   facts.postgres =
       Outage.Is(survey.server.status()) ? survey.server.status() : AskPostgres(connections, topics);
-  if (survey.control.ok()) {
-    kafka::Admin& admin = (*connections.Store())->admin();
+  if (const absl::StatusOr<kafka::Client*> client = connections.Kafka();
+      survey.control.ok() && client.ok()) {
+    kafka::Admin admin(**client, connections.stop(), kSurveyTimeout);
     AddTopicsByName(admin, connections.config().outbox(), topics);
     DescribeTopics(admin, {{connections.config().kafka().checkpoint_topic(), {}}}, survey.topics);
     DescribeTopics(admin, topics, survey.topics);

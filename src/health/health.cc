@@ -99,6 +99,7 @@ Diagnosis Health::FindBottleneck(absl::Time now) const {
       break;
   }
   if (!setup_.ok()) return Diagnose(Diagnosis::SETUP, setup_);
+  if (!coverage_.ok()) return Diagnose(Diagnosis::UNSTREAMED_ROWS, coverage_);
   return FindStall(now);
 }
 
@@ -156,6 +157,8 @@ report::RelayStatus Health::Judge(absl::Time now, absl::Time wall) const {
   status.set_events_quarantined(progress_.quarantined);
   status.set_buffered_bytes(progress_.buffered_bytes);
   status.set_reconnects(progress_.reconnects);
+  status.set_rows_without_receipt(progress_.rows_without_receipt);
+  status.set_receipts_refused(!progress_.receipts.ok());
   return status;
 }
 

@@ -27,6 +27,8 @@ class Health {
   // After each turn of the relay's loop.
   void NoteProgress(const relay::Progress& progress, absl::Time now);
   void NoteServer(const absl::StatusOr<relay::ServerFacts>& server, absl::Time now);
+  // What keeps rows from the slot, or from being sent in its stead.
+  void NoteCoverage(absl::Status problem) { coverage_ = std::move(problem); }
   // For a standby, which does not otherwise talk to Kafka.
   void NoteKafka(absl::Status reached) { kafka_ = std::move(reached); }
 
@@ -49,6 +51,7 @@ class Health {
 
   absl::Status postgres_;
   absl::Status setup_;
+  absl::Status coverage_;
   absl::Status kafka_ = absl::UnavailableError("Kafka has not answered yet");
   std::optional<relay::SlotFacts> slot_;
   Lsn wal_end_;

@@ -65,6 +65,9 @@ std::string MetricsText(const report::RelayStatus& status, const relay::LatencyH
   all.Counter("reconnects_total", status.reconnects(),
               "Times that the relay dropped both servers and began again.");
   all.Gauge("quarantined_events", status.events_quarantined(), "Events parked in quarantine.");
+  all.Gauge("rows_without_receipt", status.rows_without_receipt(),
+            "Rows that should have been delivered and have no receipt, as last counted.");
+  all.Gauge("receipts_refused", status.receipts_refused(), "1 if the relay cannot store receipts.");
   all.Gauge("buffered_bytes", status.buffered_bytes(), "Events sent but not yet acknowledged.");
   all.Gauge("oldest_undelivered_age_seconds", status.oldest_undelivered_age_seconds(),
             "Time since the oldest undelivered event was committed.");

@@ -95,6 +95,12 @@ void Monitor::Observe(const absl::StatusOr<relay::ServerFacts>& server) {
   health_.NoteServer(server, MonotonicNow());
 }
 
+void Monitor::ObserveCoverage(const absl::Status& problem) {
+  const std::scoped_lock lock(mutex_);
+  health_.NoteCoverage(problem);
+  state_changed_.Notify();
+}
+
 Health Monitor::Snapshot() const {
   const std::scoped_lock lock(mutex_);
   return health_;

@@ -21,6 +21,7 @@ class Monitor {
 
   // Call at each turn of the relay's loop, and at least once a second. It costs a short copy.
   void Publish(const relay::Progress& progress);
+  void ObserveCoverage(const absl::Status& problem);
   // Takes what a side connection saw of the server.
   void Observe(const absl::StatusOr<relay::ServerFacts>& server);
 

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "command/delivered.h"
+#include "config/topics.h"
+#include "coverage/roster.h"
 #include "health/health.h"
 #include "postgres/quote.h"
 #include "relay/halt.h"
@@ -56,6 +58,8 @@ Diagnosis JudgeServers(const Survey& survey, bool polled) {
     if (const absl::Status broken = DeliveredUpTo(survey.standing()).status(); !broken.ok())
       return blame(Diagnosis::SETUP, broken);
   }
+  if (const absl::Status obstacle = coverage::FindObstacle(*survey.server); !obstacle.ok())
+    return Diagnose(Diagnosis::UNSTREAMED_ROWS, obstacle);
   if (!survey.control.ok()) return blame(Diagnosis::KAFKA, survey.control.status());
   if (const std::optional<PauseOrder>& pause = survey.control->orders.pause) {
     return Diagnose(Diagnosis::PAUSED,
@@ -73,6 +77,8 @@ Diagnosis JudgeBacklog(const Survey& survey, std::string& event) {
     return Diagnose(Diagnosis::HALTED_EVENT,
                     relay::OfferingSkip(WithContext(fault, "cannot send event " + Quoted(id)), id));
   };
+  if (relay::IsUndecided(survey.backlog->fault))
+    return Diagnose(Diagnosis::HALTED_EVENT, survey.backlog->fault);
   if (!survey.backlog->fault.ok()) return halt(survey.backlog->faulty_id, survey.backlog->fault);
   for (const TopicFacts& topic : survey.topics) {
     if (const absl::Status size = JudgeEventSize(topic); !size.ok())
@@ -104,7 +110,10 @@ Diagnosis JudgeRelay(const Survey& survey, report::StatusReport& report) {
                         .Hint("Check that machine and its network, or restart the relay."));
   }
   if (IsFlowing(survey) && !survey.awaits_standby) return {};
-  if (relay != nullptr && relay->status.state() == "halted") return relay->status.diagnosis();
+  if (relay != nullptr && (relay->status.state() == "halted" ||
+                           relay->status.diagnosis().bottleneck() == Diagnosis::UNSTREAMED_ROWS)) {
+    return relay->status.diagnosis();
+  }
   const bool late = OldestAge(survey).value_or(absl::ZeroDuration()) >= kLate;
   // A healthy stream waits for its standbys too, but only for a moment.
   if (survey.awaits_standby && (late || (relay != nullptr && !relay->status.ready()))) {
@@ -226,6 +235,17 @@ report::StatusReport JudgeStatus(const Config& config, const Survey& survey) {
   report.set_healthy(!Found(diagnosis));
   *report.mutable_diagnosis() = Found(diagnosis) ? diagnosis : JudgeDrag(survey);
   AddFigures(survey, report);
+  if (survey.control.ok() && !polled)
+    report.set_rows_without_receipt(survey.control->rows_without_receipt());
+  if (survey.active() != nullptr && survey.active()->status.receipts_refused()) {
+    *report.mutable_receipts() = Diagnose(
+        Diagnosis::ACCESS,
+        Failure("the relay cannot store receipts in topic %s",
+                Quoted(config::ReceiptsTopic(config)))
+            .Detail("It delivers, but marks and prunes only rows that it finds in Kafka.")
+            .Hint("Create the topic, and grant Read, Write and DescribeConfigs on it; walpost init "
+                  "--dry-run prints the commands."));
+  }
   return report;
 }
 
@@ -242,7 +262,7 @@ absl::Status VerdictOf(const report::StatusReport& report) {
 }
 
 report::StatusReport StatusReader::Read() {
-  if (!connections_) connections_.emplace(config_, stop_, kSurveyTimeout);
+  if (!connections_) connections_.emplace(config_, wiring_, stop_, kSurveyTimeout);
   Survey survey = TakeSurvey(*connections_);
   if (survey.server.ok() && survey.server->slot && (!IsFlowing(survey) || survey.awaits_standby)) {
     if (peeked_.server.ok() && survey.now - peeked_.now < kPeekInterval &&

@@ -21,12 +21,14 @@ absl::Status VerdictOf(const report::StatusReport& report);
 // Takes one status after another, keeping its connections for as long as they work.
 class StatusReader {
  public:
-  StatusReader(Config config, const StopFlag& stop) : config_(std::move(config)), stop_(stop) {}
+  StatusReader(Config config, const Wiring& wiring, const StopFlag& stop)
+      : config_(std::move(config)), wiring_(wiring), stop_(stop) {}
 
   report::StatusReport Read();
 
  private:
   const Config config_;
+  const Wiring& wiring_;
   const StopFlag& stop_;
   std::optional<Connections> connections_;
   // The last look into the slot, which is too costly to repeat every second.

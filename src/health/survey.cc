@@ -7,7 +7,7 @@
 #include "base/status.h"
 #include "command/backlog.h"
 #include "command/polled.h"
-#include "kafka/checkpoint_store.h"
+#include "outbox/event_name.h"
 
 namespace walpost::health {
 namespace {
@@ -56,11 +56,6 @@ absl::StatusOr<relay::ServerFacts> AskPostgres(Connections& connections, Survey&
   return server;
 }
 
-absl::StatusOr<relay::ControlState> AskKafka(Connections& connections) {
-  ASSIGN_OR_RETURN(kafka::CheckpointStore* const store, connections.Store());
-  return store->Read();
-}
-
 template <typename Number>
 std::optional<Number> NumberIn(const std::string& text) {
   Number number = 0;
@@ -69,32 +64,31 @@ std::optional<Number> NumberIn(const std::string& text) {
 
 Backlog ReadBacklog(Connections& connections, const Standing& standing) {
   Backlog backlog;
-  backlog.incomplete = PeekBacklog(connections, standing, standing.server.wal_end, kPeekTime,
-                                   [&](const postgres::PeekedEvent& event) {
-                                     // Whatever is wrong with this one has been dealt with.
-                                     if (standing.control.orders.skips.contains(event.record.id))
-                                       return true;
-                                     if (backlog.events++ == 0) backlog.oldest = event.commit_time;
-                                     if (event.fault.ok()) {
-                                       NoteUse(event.record, backlog.topics);
-                                     } else if (backlog.fault.ok()) {
-                                       backlog.fault = event.fault;
-                                       backlog.faulty_id = event.record.id.empty()
-                                                               ? event.position.ToString()
-                                                               : std::string(event.record.id);
-                                     }
-                                     return backlog.events < kMostEvents;
-                                   });
+  const auto note = [&](const postgres::PeekedEvent& event) {
+    const outbox::Record& record = event.record;
+    const std::string id = record.id.empty() ? event.position.ToString() : std::string(record.id);
+    // Whatever is wrong with this one has been dealt with.
+    if (standing.control.orders.SkipInStream(record.table, id, event.position, event.commit_time) !=
+        nullptr)
+      return true;
+    if (backlog.events++ == 0) backlog.oldest = event.commit_time;
+    const std::string name =
+        outbox::EventName(record.table, id, standing.server.origin.tables_size() > 1);
+    if (event.fault.ok()) {
+      LargestEvent& largest = backlog.topics[std::string(record.topic)];
+      if (record.size() > largest.bytes) largest = {name, record.size()};
+    } else if (backlog.fault.ok()) {
+      backlog.fault = event.fault;
+      backlog.faulty_id = name;
+    }
+    return backlog.events < kMostEvents;
+  };
+  backlog.incomplete = PeekBacklog(connections, standing, standing.server.wal_end, kPeekTime, note);
   if (backlog.events == kMostEvents) backlog.incomplete = Failure("only the first were read");
   return backlog;
 }
 
 }  // namespace
-
-void NoteUse(const outbox::Record& record, TopicUse& use) {
-  LargestEvent& largest = use[std::string(record.topic)];
-  if (record.size() > largest.bytes) largest = {std::string(record.id), record.size()};
-}
 
 void DescribeTopics(kafka::Admin& admin, const TopicUse& use, std::vector<TopicFacts>& topics) {
   for (const auto& [name, largest] : use) {
@@ -125,11 +119,11 @@ const Beacon* Survey::active() const {
 Survey TakeSurvey(Connections& connections) {
   Survey survey;
   // The two threads use different members of `connections`.
-  std::future kafka = std::async(std::launch::async, AskKafka, std::ref(connections));
+  std::future kafka = std::async(std::launch::async, &Connections::ReadControl, &connections);
   survey.server = AskPostgres(connections, survey);
   survey.control = kafka.get();
   // A checkpoint that was read before the slot would make the slot seem ahead of it.
-  if (survey.server.ok() && survey.control.ok()) survey.control = AskKafka(connections);
+  if (survey.server.ok() && survey.control.ok()) survey.control = connections.ReadControl();
   if (survey.server.ok() && connections.config().source() == Config::POLL) {
     const absl::StatusOr<postgres::Backlog> unsent =
         ReadUnsent(connections, survey.standing().control.orders);
@@ -149,7 +143,10 @@ void SurveyBacklog(Connections& connections, Survey& survey) {
   if (!survey.control.ok()) return;
   TopicUse use = survey.backlog->topics;
   if (survey.control->checkpoint) use.try_emplace(connections.config().kafka().checkpoint_topic());
-  DescribeTopics((*connections.Store())->admin(), use, survey.topics);
+  if (const absl::StatusOr<kafka::Client*> client = connections.Kafka(); client.ok()) {
+    kafka::Admin admin(**client, connections.stop(), kSurveyTimeout);
+    DescribeTopics(admin, use, survey.topics);
+  }
 }
 
 }  // namespace walpost::health

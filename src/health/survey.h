@@ -20,7 +20,6 @@ struct LargestEvent {
   size_t bytes = 0;
 };
 using TopicUse = std::map<std::string, LargestEvent>;
-void NoteUse(const outbox::Record& record, TopicUse& use);
 
 // The first of the events that wait in the slot.
 struct Backlog {

@@ -5,30 +5,27 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "kafka/sender.h"
-#include "receipts/reconciliation.h"
+#include "command/backlog.h"
+#include "command/selection.h"
+#include "coverage/relations.h"
+#include "history/gap.h"
+#include "postgres/inspect.h"
+#include "quarantine/tables.h"
+#include "receipts/vantage.h"
 #include "relay/continuity.h"
 #include "relay/overlap.h"
-#include "setup/backfill.h"
+#include "setup/pending_slot.h"
 #include "setup/scripts.h"
 
 namespace walpost::history {
 namespace {
 
-using Kind = receipts::Discrepancy::Kind;
 using postgres::Connection;
 
 // A relay whose server writes anything checkpoints every second.
 constexpr absl::Duration kWatchTime = absl::Milliseconds(2500);
 // A relay that its supervisor keeps restarting holds the slot for a moment each time.
 constexpr absl::Duration kSlotPatience = absl::Seconds(3);
-// A row that Kafka may have expired is sent all the same, unless its transaction began this long
-// before the gap.
-constexpr absl::Duration kLongestTransaction = absl::Hours(1);
-
-constexpr const char* kDeletedRows = R"sql(
-SELECT coalesce(sum(pg_stat_get_tuples_deleted(relid)), 0)
-FROM (SELECT $1::oid UNION SELECT relid::oid FROM pg_partition_tree($1::oid)) tree(relid))sql";
 
 absl::Status Diagnose(const Standing& standing) {
   const relay::ServerFacts& server = standing.server;
@@ -42,6 +39,15 @@ absl::Status Diagnose(const Standing& standing) {
   return server.setup;
 }
 
+// Some breaks show only when the slot is decoded, such as a publication that is younger than it.
+absl::Status TryDecoding(Connections& connections, const Standing& standing) {
+  if (standing.server.slot->holder_pid != 0) return absl::OkStatus();
+  absl::Status read =
+      PeekBacklog(connections, standing, standing.server.wal_end, absl::InfiniteDuration(),
+                  [](const postgres::PeekedEvent&) { return true; });
+  return ContinuityError.Is(read) || connections.stop().raised() ? read : absl::OkStatus();
+}
+
 class Recovery {
  public:
   Recovery(Connections& connections, const RecoverOptions& options)
@@ -52,20 +58,14 @@ class Recovery {
  private:
   const Config& config() const { return connections_.config(); }
   const std::string& slot() const { return config().postgres().slot(); }
-  // When the last event before the gap was committed.
-  std::optional<absl::Time> last_delivery() const {
-    const int64_t time = stored_.last_delivered().commit_time_us();
-    return time == 0 ? std::nullopt : std::optional(absl::FromUnixMicros(time));
-  }
 
   absl::Status CheckOwnership(const relay::ServerFacts& server);
   absl::Status CheckNobodyWrote();
   absl::Status RecordGap();
   absl::Status Publish();
-  absl::Status Fill(Connection& snapshot);
-  absl::StatusOr<std::string> WhyUnrecoverable(Connection& snapshot,
-                                               const receipts::Reconciliation& reconciliation);
+  absl::Status Fill(Connection& snapshot, Lsn resume_at);
   absl::Status ReplaceSlot(setup::PendingSlot& pending);
+  absl::Status StoreRoster(int64_t receipts_since_us);
   absl::Status Resume();
   absl::Status OnceSlotIsFree(const std::function<absl::Status()>& step);
 
@@ -73,12 +73,9 @@ class Recovery {
   const RecoverOptions& options_;
   Connection* postgres_ = nullptr;
   std::vector<Selection> selections_;
+  Gap gap_;
   Checkpoint stored_;
-  absl::Time stored_at_;
-  bool from_elsewhere_ = false;  // Another server, or another stream, wrote the checkpoint.
-  bool keeps_slot_ = false;
   relay::ServerFacts published_;  // Once the publication is in order.
-  Lsn resume_at_;
   report::RecoverReport report_;
 };
 
@@ -90,33 +87,37 @@ absl::StatusOr<report::RecoverReport> Recovery::Run() {
   report_.mutable_unsent();
   absl::Status broken = Diagnose(standing);
   if (broken.ok()) broken = receipts::CheckQuarantineKept(connections_, standing.control);
+  if (broken.ok()) broken = TryDecoding(connections_, standing);
   if (broken.ok()) return report_;
   if (!ContinuityError.Is(broken)) return broken;
   report_.set_problem(MessageOf(broken));
   if (options_.since) report_.set_since(HumanTime(*options_.since));
 
   stored_ = standing.control.checkpoint.value_or(relay::CheckpointAtSlot(standing.server));
-  stored_at_ = standing.control.checkpoint_time;
-  keeps_slot_ = receipts::OnlySlotMoved(standing);
+  gap_.standing = standing;
+  gap_.standing.control.checkpoint = stored_;
+  gap_.keeps_slot = receipts::OnlySlotMoved(standing);
   ASSIGN_OR_RETURN(selections_, SelectRows(connections_, {.since = options_.since}));
   RETURN_IF_ERROR(CheckOwnership(standing.server));
   RETURN_IF_ERROR(RecordGap());
   RETURN_IF_ERROR(Publish());
-  if (!keeps_slot_) {
+  if (!gap_.keeps_slot) {
     report_.add_steps((standing.server.slot ? "replace" : "create") +
                       (" replication slot " + slot()));
   }
   report_.add_steps("write checkpoint " + config().name());
 
-  if (keeps_slot_ || options_.dry_run) {
+  if (gap_.keeps_slot || options_.dry_run) {
     ASSIGN_OR_RETURN(Connection snapshot, OpenSnapshot(connections_));
-    RETURN_IF_ERROR(Fill(snapshot));
+    ASSIGN_OR_RETURN(const Lsn end, postgres::CaughtUpPosition(*postgres_));
+    RETURN_IF_ERROR(Fill(snapshot, gap_.keeps_slot ? standing.server.slot->confirmed : end));
     if (options_.dry_run) return report_;
-    resume_at_ = standing.server.slot->confirmed;
   } else {
-    ASSIGN_OR_RETURN(setup::PendingSlot pending,
-                     setup::PendingSlot::Create(connections_, standing.server.slot.has_value()));
-    RETURN_IF_ERROR(Fill(pending.snapshot()));
+    ASSIGN_OR_RETURN(
+        setup::PendingSlot pending,
+        setup::PendingSlot::Create(
+            connections_, standing.server.slot && !standing.server.slot->invalidated.empty()));
+    RETURN_IF_ERROR(Fill(pending.snapshot(), pending.start()));
     RETURN_IF_ERROR(ReplaceSlot(pending));
   }
   RETURN_IF_ERROR(Resume());
@@ -138,7 +139,7 @@ absl::Status Recovery::CheckOwnership(const relay::ServerFacts& server) {
   const bool same_system = theirs.system_id() == ours.system_id();
   const bool same_stream =
       same_system && theirs.database() == ours.database() && theirs.slot() == ours.slot();
-  from_elsewhere_ = !same_stream || theirs.timeline() != ours.timeline();
+  gap_.from_elsewhere = !same_stream || theirs.timeline() != ours.timeline();
   if (!same_stream && !options_.new_cluster) return relay::JudgeHistory(server, stored_).status();
   if (options_.dry_run) return absl::OkStatus();
   RETURN_IF_ERROR(OnceSlotIsFree([&]() -> absl::Status {
@@ -151,15 +152,15 @@ absl::Status Recovery::CheckOwnership(const relay::ServerFacts& server) {
         .Detail("Server process %s streams from slot %s.", held[0].View(1), Quoted(held[0].View(0)))
         .Hint("Stop that relay and its standbys, or give this one a name of its own.");
   }));
-  if (from_elsewhere_ && !connections_.stop().Sleep(kWatchTime)) return Outage("interrupted");
+  if (gap_.from_elsewhere && !connections_.stop().Sleep(kWatchTime)) return Outage("interrupted");
   return CheckNobodyWrote();
 }
 
 // A relay on another server shows only by what it writes.
 absl::Status Recovery::CheckNobodyWrote() {
-  if (!from_elsewhere_) return absl::OkStatus();
+  if (!gap_.from_elsewhere) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Standing now, connections_.ReadStanding());
-  if (now.control.checkpoint_time == stored_at_) return absl::OkStatus();
+  if (now.control.checkpoint_time == gap_.standing.control.checkpoint_time) return absl::OkStatus();
   return InUse("a live relay is writing checkpoint %s", Quoted(config().name()))
       .Detail("It streams from slot %s of database %s on system %d, timeline %d.",
               Quoted(stored_.origin().slot()), Quoted(stored_.origin().database()),
@@ -170,7 +171,7 @@ absl::Status Recovery::CheckNobodyWrote() {
 // The steps that follow remove the signs of most breaks, though not of a foreign checkpoint or of
 // a slot that stays ahead.
 absl::Status Recovery::RecordGap() {
-  if (options_.dry_run || from_elsewhere_ || keeps_slot_ || !stored_.gap().empty())
+  if (options_.dry_run || gap_.from_elsewhere || gap_.keeps_slot || !stored_.gap().empty())
     return absl::OkStatus();
   stored_.set_gap(report_.problem());
   return OnceSlotIsFree(
@@ -201,74 +202,16 @@ absl::Status Recovery::Publish() {
     }
   }
   ASSIGN_OR_RETURN(published_, connections_.Inspect());
-  return published_.setup;
+  RETURN_IF_ERROR(published_.setup);
+  if (options_.dry_run) return absl::OkStatus();
+  RETURN_IF_ERROR(coverage::PublishDescendants(connections_, published_).status());
+  ASSIGN_OR_RETURN(published_, connections_.Inspect());
+  return absl::OkStatus();
 }
 
-// Nothing records what the gap held, so this looks for signs that the table is not all of it.
-absl::StatusOr<std::string> Recovery::WhyUnrecoverable(
-    Connection& snapshot, const receipts::Reconciliation& reconciliation) {
-  if (!config().outbox().message_prefix().empty() || selections_.empty())
-    return "Events that were written as logical messages have no rows.";
-  uint64_t deleted = 0;
-  bool retains_rows = reconciliation.rows_found() > 0;
-  for (const Selection& selection : selections_) {
-    ASSIGN_OR_RETURN(const postgres::Result count,
-                     postgres_->Query(kDeletedRows, {absl::StrCat(selection.table.oid)}));
-    deleted += count[0].Int(0);
-    if (retains_rows || !options_.since) continue;
-    ASSIGN_OR_RETURN(
-        const postgres::Result older,
-        snapshot.Query("SELECT" +
-                       postgres::ScanSource(selection.table, "NOT (" + selection.where + ")") +
-                       " LIMIT 1"));
-    retains_rows = !older.empty();
-  }
-  if (last_delivery() && !retains_rows) {
-    return "No row is both in the table and in Kafka, so the table does not seem to retain rows.";
-  }
-  const uint64_t rowless = reconciliation.records_written() - reconciliation.rows_found();
-  if (deleted <= rowless) {
-    if (deleted > 0) report_.add_notes("If a row was deleted during the gap, its event is lost.");
-    return "";
-  }
-  return absl::StrFormat(
-      "The table does not retain all rows: %s were deleted, and Kafka accounts for %s of them.",
-      HumanCount(deleted), HumanCount(rowless));
-}
-
-absl::Status Recovery::Fill(Connection& snapshot) {
-  ASSIGN_OR_RETURN(const receipts::Outstanding outstanding,
-                   keeps_slot_ ? receipts::Outstanding::Find(connections_)
-                               : receipts::Outstanding::WithoutSlot(connections_));
-  receipts::Reconciliation reconciliation(
-      connections_, snapshot, selections_, outstanding,
-      last_delivery().value_or(absl::InfinitePast()) - kLongestTransaction);
-  RETURN_IF_ERROR(reconciliation.Compare());
-  report_.set_rows(reconciliation.rows());
-  ASSIGN_OR_RETURN(*report_.mutable_unrecoverable(), WhyUnrecoverable(snapshot, reconciliation));
-  if (!report_.unrecoverable().empty() && !options_.force && !options_.dry_run) {
-    return Failure("the gap cannot be filled from the table, so events may be lost")
-        .Detail("%s The gap begins after %s.", report_.unrecoverable(),
-                last_delivery() ? HumanTime(*last_delivery()) : Lsn{stored_.position()}.ToString())
-        .Hint("Restore the rows if you can. Else give --force to send what is left and carry on.");
-  }
-  if (report_.unrecoverable().empty() && (*connections_.Mapper())->wants_messages())
-    report_.add_notes("If any events were written as logical messages, those of the gap are lost.");
-
-  kafka::Sender sender(config().kafka(), config().delivery().buffer(), connections_.stop());
-  RETURN_IF_ERROR(reconciliation.ForEachDiscrepancy(true, [&](const receipts::Discrepancy& found) {
-    receipts::Count(found.reason, *report_.mutable_unsent());
-    const bool too_old = found.kind == Kind::kTooOld && (found.settled || found.row.marked);
-    if (too_old) report_.set_too_old(report_.too_old() + 1);
-    // After a restore, a sequence gives new events the ids of old ones: hence other content too.
-    const bool lacking = found.kind == Kind::kMissing || found.kind == Kind::kTooOld ||
-                         (found.kind == Kind::kOtherContent && !found.settled);
-    if (!lacking || too_old || found.row.marked) return absl::OkStatus();
-    report_.set_sent(report_.sent() + 1);
-    return options_.dry_run ? absl::OkStatus()
-                            : setup::SendRow(sender, found.row.record, found.row.fault);
-  }));
-  RETURN_IF_ERROR(sender.Flush());
+absl::Status Recovery::Fill(Connection& snapshot, Lsn resume_at) {
+  gap_.resume_at = resume_at;
+  RETURN_IF_ERROR(FillGap(connections_, snapshot, selections_, gap_, options_, report_));
   return options_.dry_run ? absl::OkStatus() : CheckNobodyWrote();
 }
 
@@ -278,11 +221,26 @@ absl::Status Recovery::ReplaceSlot(setup::PendingSlot& pending) {
         "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1",
         {slot()});
   }));
-  resume_at_ = pending.start();
   return pending.Keep(connections_);
 }
 
+absl::Status Recovery::StoreRoster(int64_t receipts_since_us) {
+  const relay::ControlState& control = gap_.standing.control;
+  const Roster* const known = control.RosterOf(published_.origin);
+  Roster roster =
+      coverage::UpdateRoster(known, published_, Roster::INHERITED, receipts_since_us, absl::Now());
+  coverage::MarkChecked(coverage::FindUnchecked(roster, published_), roster);
+  // The relay then counts what was left unsent here, and never sends it unasked.
+  if (known == nullptr || !control.keeps_receipts() || options_.since || report_.superseded() > 0)
+    coverage::MarkAll(Roster::INHERITED, roster);
+  return coverage::StoreRoster(connections_, roster);
+}
+
 absl::Status Recovery::Resume() {
+  const int64_t receipts_since_us = gap_.standing.control.keeps_receipts()
+                                        ? stored_.receipts_since_us()
+                                        : absl::ToUnixMicros(absl::Now());
+  RETURN_IF_ERROR(StoreRoster(receipts_since_us));
   // What is still parked must go on blocking its keys, even if quarantine has been turned off.
   ASSIGN_OR_RETURN(const uint64_t parked, quarantine::CountParked(*postgres_, config()));
   ASSIGN_OR_RETURN(const Lsn mark, quarantine::ReadParkedMark(*postgres_, config()));
@@ -293,7 +251,10 @@ absl::Status Recovery::Resume() {
     return connections_.RewriteCheckpoint([&](const Standing&) {
       // As things stood before the rows were read, so that any change since shows as a new break.
       Checkpoint resumed = relay::CheckpointAtSlot(published_);
-      resumed.set_position(resume_at_.value);
+      resumed.set_position(gap_.resume_at.value);
+      resumed.set_receipts_generation(1);
+      resumed.set_receipts_since_us(receipts_since_us);
+      resumed.set_deleted_rows(published_.deleted_rows.value_or(0));
       if (parked > 0) resumed.set_parked_lsn(mark.value);
       return resumed;
     });

@@ -1,19 +1,23 @@
 #include "history/replay.h"
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/time/clock.h"
 #include "base/clock.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "command/progress_bar.h"
-#include "kafka/sender.h"
 #include "outbox/router.h"
+#include "quarantine/tables.h"
 #include "receipts/fingerprint.h"
-#include "receipts/outstanding.h"
-#include "setup/backfill.h"
+#include "receipts/inquiry.h"
 
 namespace walpost::history {
 namespace {
+
+using receipts::Fate;
+
+constexpr size_t kRowsInBatch = 1'000'000;
 
 // Spaces events evenly. Time lost to a stall is not made up for with a burst.
 class RateLimit {
@@ -54,8 +58,8 @@ absl::Status CheckIds(Connections& connections, postgres::Connection& snapshot,
                       const std::vector<std::string>& ids) {
   for (const std::string& id : ids) {
     ASSIGN_OR_RETURN(const std::vector<Selection> rows, SelectRows(connections, {.ids = {id}}));
-    ASSIGN_OR_RETURN(const uint64_t count, CountRows(snapshot, rows));
-    if (count > 0) continue;
+    ASSIGN_OR_RETURN(const bool found, HasOneOwner(snapshot, rows, id));
+    if (found) continue;
     return Failure("no row has the id %s", Quoted(id))
         .Hint("Check the id. Only rows that are still in the table can be sent again.");
   }
@@ -72,10 +76,17 @@ absl::StatusOr<report::ReplayReport> Replay(Connections& connections,
   ASSIGN_OR_RETURN(const std::vector<Selection> selections, SelectRows(connections, filter));
   ASSIGN_OR_RETURN(postgres::Connection snapshot, OpenSnapshot(connections));
   RETURN_IF_ERROR(CheckIds(connections, snapshot, filter.ids));
-  ASSIGN_OR_RETURN(const receipts::Outstanding outstanding,
-                   receipts::Outstanding::Find(connections));
+  ASSIGN_OR_RETURN(receipts::Vantage vantage, receipts::Vantage::Take(connections));
   // A copy in another topic cannot overtake what a gap has left unsent.
-  if (options.to_topic.empty()) RETURN_IF_ERROR(outstanding.doubt());
+  if (options.to_topic.empty()) RETURN_IF_ERROR(vantage.doubt);
+  absl::flat_hash_set<std::string> at_fault;
+  if (!filter.ids.empty()) {
+    RETURN_IF_ERROR(quarantine::ForEachParked(**connections.Postgres(), config,
+                                              [&](const relay::ParkedEvent& parked) {
+                                                if (!parked.problem.empty())
+                                                  at_fault.insert(parked.id);
+                                              }));
+  }
 
   report::ReplayReport report;
   report.set_dry_run(options.dry_run);
@@ -84,35 +95,48 @@ absl::StatusOr<report::ReplayReport> Replay(Connections& connections,
   report::Unsent& unsent = *report.mutable_unsent();
   ASSIGN_OR_RETURN(const uint64_t total, CountRows(snapshot, selections));
   ProgressBar bar(options.dry_run ? "counting" : "replaying", total);
-  kafka::Sender sender(config.kafka(), config.delivery().buffer(), connections.stop());
+  Sender sender(connections);
   RateLimit limit(options.rate);
   const std::string began = HumanTime(absl::Now());
   outbox::Record record;
-  const auto send = [&](const SelectedRow& row) {
+  const auto send = [&](const receipts::Event& event, const receipts::CensusRow& row) {
     bar.Add();
-    const receipts::Outstanding::Reason reason = outstanding.Of(row);
     // Naming an event is how to send it once its fault is mended.
-    const bool named = !filter.ids.empty() && outstanding.WasAtFault(row.record.id);
-    if (reason != receipts::Outstanding::Reason::kNone && !named) {
-      receipts::Count(reason, unsent);
+    const bool held = (event.fate == Fate::kSkipped && filter.ids.empty()) ||
+                      event.fate == Fate::kInFlight ||
+                      (event.fate == Fate::kParked && !at_fault.contains(ToAbsl(row.record.id)));
+    if (held) {
+      receipts::CountUnsent(event, unsent);
       return absl::OkStatus();
     }
     report.set_events(report.events() + 1);
     if (options.dry_run) return absl::OkStatus();
+    if (!row.fault.ok()) {
+      RETURN_IF_ERROR(sender.Flush());
+      return WithContext(row.fault, "cannot send event " + Quoted(row.record.id));
+    }
     record = row.record;
     record.headers.push_back({receipts::kReplayHeader, began});
+    if (event.delivered() || !options.to_topic.empty()) record.receipt = {};
     if (!options.to_topic.empty()) {
       record.topic = options.to_topic;
       record.partition.reset();
     }
     limit.Await(connections.stop());
-    return setup::SendRow(sender, record, row.fault);
+    return sender.Send(record);
   };
-  absl::Status status;
-  for (const Selection& selection : selections) {
-    if (status.ok())
-      status = ScanSelection(connections, snapshot, selection, {.ordered = !options.dry_run}, send);
-  }
+  receipts::Census census(connections, snapshot, selections, vantage.standing.control.orders,
+                          {.batch = kRowsInBatch, .ordered = !options.dry_run, .for_kafka = false});
+  const auto send_all = [&]() -> absl::Status {
+    while (true) {
+      ASSIGN_OR_RETURN(const bool more, census.ReadNext());
+      if (!more) return absl::OkStatus();
+      RETURN_IF_ERROR(receipts::Inquire(connections, vantage, census, {}));
+      RETURN_IF_ERROR(
+          census.Revisit([](const receipts::Event& event) { return !event.filtered; }, send));
+    }
+  };
+  absl::Status status = send_all();
   if (status.ok()) status = sender.Flush();
   if (status.ok()) return report;
   return WithContext(status, "stopped with " + HumanCount(sender.delivered()) + " acknowledged");

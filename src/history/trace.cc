@@ -1,58 +1,71 @@
 #include "history/trace.h"
 
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "command/progress_bar.h"
+#include "command/backlog.h"
 #include "kafka/history.h"
-#include "receipts/fingerprint.h"
-#include "receipts/horizon.h"
-#include "receipts/outstanding.h"
+#include "outbox/event_name.h"
+#include "quarantine/tables.h"
+#include "receipts/inquiry.h"
 
 namespace walpost::history {
 namespace {
 
-using Reason = receipts::Outstanding::Reason;
+using receipts::Fate;
 
 // How long after a row's creation its record is looked for in partitions other than its key's.
 constexpr absl::Duration kWindow = absl::Minutes(10);
 
-// Works while the scan shows it the row, whose record it needs.
-class Tracer {
+// Looks for one row's first record.
+class RecordSearch {
  public:
-  Tracer(Connections& connections, report::TraceReport& report)
-      : connections_(connections), report_(report) {}
+  RecordSearch(kafka::History history, receipts::Fingerprinter fingerprinter,
+               const outbox::Record& record, std::optional<absl::Time> created,
+               report::TraceReport& report)
+      : history_(std::move(history)),
+        fingerprinter_(std::move(fingerprinter)),
+        record_(record),
+        wanted_(fingerprinter_.Of(record)),
+        created_(created),
+        report_(report) {}
 
-  absl::Status Follow(const SelectedRow& row);
-  // False if the event is not outstanding.
-  bool Explain(const receipts::Outstanding& outstanding, Reason reason);
-
- private:
-  absl::Status Search(std::span<const kafka::Range> ranges, absl::Time until);
-  absl::Status SearchNear(const SelectedRow& row);
-  absl::StatusOr<bool> SearchFar(const SelectedRow& row);
-  void Conclude(const char* state, const std::string& reason) {
-    report_.set_state(state);
-    report_.set_reason(reason);
+  absl::Status Run(bool may_be_elsewhere) {
+    // Where it should be: in its key's partition, from when its row was created.
+    RETURN_IF_ERROR(Search(created_.value_or(absl::InfinitePast()), absl::InfiniteFuture(), true));
+    // Clocks can differ, and a topic can gain partitions.
+    if (report_.has_offset() || !created_ || !may_be_elsewhere) return absl::OkStatus();
+    RETURN_IF_ERROR(Search(absl::InfinitePast(), *created_, true));
+    return report_.has_offset() ? absl::OkStatus()
+                                : Search(*created_ - kWindow, *created_ + kWindow, false);
   }
 
-  Connections& connections_;
+ private:
+  absl::Status Search(absl::Time since, absl::Time until, bool own_partition);
+
+  kafka::History history_;
+  receipts::Fingerprinter fingerprinter_;
+  const outbox::Record& record_;
+  const receipts::Fingerprint wanted_;
+  const std::optional<absl::Time> created_;
   report::TraceReport& report_;
-  std::optional<kafka::History> history_;
-  std::optional<receipts::Fingerprinter> fingerprinter_;
-  receipts::Fingerprint wanted_;
-  std::optional<absl::Time> created_;
-  std::vector<receipts::Horizon> horizons_;
 };
 
-absl::Status Tracer::Search(std::span<const kafka::Range> ranges, absl::Time until) {
+absl::Status RecordSearch::Search(absl::Time since, absl::Time until, bool own_partition) {
+  ASSIGN_OR_RETURN(std::vector<kafka::Range> ranges,
+                   history_.Ranges(std::string(record_.topic), since));
+  if (const std::optional<int> own = kafka::PartitionOf(record_, ranges.size());
+      own && own_partition)
+    ranges = {ranges[*own]};
   ProgressBar bar("searching Kafka", 0);
-  return history_->Read(ranges, [&](size_t index, const kafka::Reader::Message& message) {
+  return history_.Read(ranges, [&](size_t index, const kafka::Reader::Message& message) {
     bar.Add();
-    const absl::Time stamped = absl::FromUnixMillis(message.record.timestamp_ms);
-    if (ranges[index].from == ranges[index].first) horizons_[ranges[index].partition].See(stamped);
     if (report_.has_offset() && !report_.different()) return false;
-    const receipts::Fingerprint print = fingerprinter_->Of(message.record);
+    const absl::Time stamped = absl::FromUnixMillis(message.record.timestamp_ms);
+    const receipts::Fingerprint print = fingerprinter_.Of(message.record);
     const bool same = print.sealed || print.content == wanted_.content;
     if (print.identity != wanted_.identity || (!same && !print.has_id)) return stamped < until;
     report_.set_partition(ranges[index].partition);
@@ -61,89 +74,114 @@ absl::Status Tracer::Search(std::span<const kafka::Range> ranges, absl::Time unt
     report_.set_different(!same);
     if (created_)
       report_.set_delay_seconds(std::max(0.0, absl::ToDoubleSeconds(stamped - *created_)));
-    Conclude("delivered", "");
     return !same;
   });
 }
 
-// Where it should be: in its key's partition, from when its row was created.
-absl::Status Tracer::SearchNear(const SelectedRow& row) {
-  ASSIGN_OR_RETURN(const std::vector<kafka::Range> ranges,
-                   history_->Ranges(report_.topic(), created_.value_or(absl::InfinitePast())));
-  horizons_.assign(ranges.size(), {});
-  const std::optional<int> own = kafka::PartitionOf(row.record, ranges.size());
-  return Search(own ? std::span(ranges).subspan(*own, 1) : std::span(ranges),
-                absl::InfiniteFuture());
-}
-
-// Clocks can differ, and a topic can gain partitions. Gives whether the record may have expired.
-absl::StatusOr<bool> Tracer::SearchFar(const SelectedRow& row) {
-  ASSIGN_OR_RETURN(const std::vector<kafka::Range> ranges,
-                   history_->Ranges(report_.topic(), absl::InfinitePast()));
-  horizons_.assign(ranges.size(), {});
-  for (const kafka::Range& range : ranges) horizons_[range.partition].truncated = range.first > 0;
-  const std::optional<int> own = kafka::PartitionOf(row.record, ranges.size());
-  // This reads one record of each, for the horizons.
-  RETURN_IF_ERROR(Search(ranges, absl::InfinitePast()));
-  if (own) RETURN_IF_ERROR(Search(std::span(ranges).subspan(*own, 1), absl::InfiniteFuture()));
-  if (created_ && !report_.has_offset()) {
-    ASSIGN_OR_RETURN(std::vector<kafka::Range> window,
-                     history_->Ranges(report_.topic(), *created_ - kWindow));
-    window.resize(ranges.size());
-    RETURN_IF_ERROR(Search(window, *created_ + kWindow));
-  }
-  if (receipts::MayHaveExpired(row.record, {created_}, horizons_)) return true;
-  return ranges.empty() ? false : history_->IsCompacted(report_.topic());
-}
-
-bool Tracer::Explain(const receipts::Outstanding& outstanding, Reason reason) {
-  const Standing& standing = outstanding.standing();
+// The state and the reason for an event whose record was not found.
+std::pair<std::string, std::string> Explain(Fate fate, const receipts::Vantage& vantage,
+                                            std::string_view table, std::string_view id) {
+  const Standing& standing = vantage.standing;
   const relay::Orders& orders = standing.control.orders;
-  if (reason == Reason::kSkipped) {
-    const SkipOrder& order = orders.skips.at(report_.id());
-    Conclude("skipped", absl::StrFormat("%s ordered it skipped: %s", order.by(), order.reason()));
-  } else if (reason == Reason::kParked) {
-    Conclude("parked", "It is in quarantine; see walpost quarantine show.");
-  } else if (reason == Reason::kInFlight) {
-    const bool idle = standing.server.slot && standing.server.slot->holder_pid == 0;
-    Conclude("in_flight", orders.pause ? "The relay is paused; see walpost resume."
-                          : idle       ? "It waits in the slot, and no relay is running."
-                                       : "The relay has yet to send it; see walpost status.");
+  const std::string doubt = vantage.doubt.ok() ? "" : OneLine(vantage.doubt);
+  switch (fate) {
+    case Fate::kDelivered:
+      return {"delivered", "It has a receipt, though Kafka no longer has its record."};
+    case Fate::kRedirected:
+      return {"delivered", "It was sent from quarantine to another topic."};
+    case Fate::kSkipped:
+      for (auto [at, end] = orders.skips.equal_range(id); at != end; ++at) {
+        const SkipOrder& order = at->second.order;
+        if (order.table().empty() || order.table() == table)
+          return {"skipped",
+                  absl::StrFormat("%s ordered it skipped: %s", order.by(), order.reason())};
+      }
+      return {"skipped", "An operator gave it up."};
+    case Fate::kFiltered:
+      return {"left_out", "The configuration drops it."};
+    case Fate::kLeftOut:
+      return {"left_out", "It is older than the slot, and was left out at set-up."};
+    case Fate::kParked:
+      return {"parked", "It is in quarantine; see walpost quarantine show."};
+    case Fate::kInFlight:
+      return {"in_flight", orders.pause ? "The relay is paused; see walpost resume."
+                           : standing.server.slot && standing.server.slot->holder_pid == 0
+                               ? "It waits in the slot, and no relay is running."
+                               : "The relay has yet to send it; see walpost status."};
+    case Fate::kUnproven:
+      return {"unproven",
+              doubt.empty() ? "It is older than the receipts, and Kafka does not have it." : doubt};
+    default:
+      return {"missing",
+              doubt.empty() ? "The relay is past it; walpost verify --repair sends it." : doubt};
   }
-  return reason != Reason::kNone;
 }
 
-absl::Status Tracer::Follow(const SelectedRow& row) {
-  const Config& config = connections_.config();
-  report_.set_id(std::string(row.record.id));
-  report_.set_topic(Printable(row.record.topic));
-  report_.set_row(std::string(row.extra[0].bytes));
-  created_ = row.created;
-  if (created_) report_.set_created(HumanTime(*created_));
-  ASSIGN_OR_RETURN(history_, kafka::History::Open(config.kafka(), connections_.stop()));
-  ASSIGN_OR_RETURN(fingerprinter_, receipts::Fingerprinter::Create(config));
-  wanted_ = fingerprinter_->Of(row.record);
-  if (row.fault.ok()) RETURN_IF_ERROR(SearchNear(row));
-  if (report_.has_offset()) return absl::OkStatus();
-
-  ASSIGN_OR_RETURN(const receipts::Outstanding outstanding,
-                   receipts::Outstanding::Find(connections_));
-  const Reason reason = outstanding.Of(row);
-  if (!row.fault.ok() && (reason == Reason::kNone || reason == Reason::kInFlight)) {
-    Conclude("undeliverable", OneLine(row.fault));
-    return absl::OkStatus();
+absl::Status Follow(Connections& connections, const receipts::Vantage& vantage,
+                    const receipts::Event& event, const receipts::CensusRow& row,
+                    report::TraceReport& report) {
+  const Config& config = connections.config();
+  report.set_id(Printable(row.record.id));
+  report.set_table(row.selection.table.Display());
+  report.set_topic(Printable(row.record.topic));
+  report.set_row(std::string(row.extra[0].bytes));
+  std::optional<absl::Time> created;
+  if (event.created_us != outbox::Receipt::kUnknownTime)
+    created = absl::FromUnixMicros(event.created_us);
+  if (created) report.set_created(HumanTime(*created));
+  if (!event.faulty && !event.filtered) {
+    ASSIGN_OR_RETURN(kafka::History history,
+                     kafka::History::Open(config.kafka(), connections.stop()));
+    ASSIGN_OR_RETURN(auto fingerprinter, receipts::Fingerprinter::Create(config));
+    RETURN_IF_ERROR(
+        RecordSearch(std::move(history), std::move(fingerprinter), row.record, created, report)
+            .Run(event.fate == Fate::kDelivered || event.lacking()));
   }
-  if (Explain(outstanding, reason)) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const bool expired, SearchFar(row));
-  if (report_.has_offset()) return absl::OkStatus();
-  if (!outstanding.doubt().ok()) {
-    Conclude(expired ? "too_old" : "missing", OneLine(outstanding.doubt()));
-  } else if (expired) {
-    Conclude("too_old", "The relay is past it, and Kafka no longer keeps all records of its age.");
-  } else {
-    Conclude("missing", "The relay is past it; walpost verify --repair sends it.");
+  // A record with other contents may be another event's, unless this one has a receipt.
+  if (report.different() && !event.delivered() && event.fate != Fate::kUnproven) {
+    report.clear_partition();
+    report.clear_offset();
+    report.clear_timestamp();
+    report.clear_delay_seconds();
+    report.clear_different();
   }
+  auto [state, reason] = Explain(event.fate, vantage, row.record.table, row.record.id);
+  if (event.faulty && (event.lacking() || event.fate == Fate::kInFlight))
+    std::tie(state, reason) = std::pair("undeliverable", OneLine(row.fault));
+  report.set_state(report.has_offset() ? "delivered" : state);
+  if (!report.has_offset()) report.set_reason(reason);
   return absl::OkStatus();
+}
+
+// An event can be on its way although its row was deleted, or never was.
+absl::Status FollowRowless(Connections& connections, const receipts::Vantage& vantage,
+                           const std::string& typed, report::TraceReport& report) {
+  const auto conclude = [&](Fate fate, std::string_view table, std::string_view id) {
+    if (!outbox::NamesEvent(typed, table, id)) return false;
+    const auto [state, reason] = Explain(fate, vantage, table, id);
+    report.set_id(Printable(id));
+    report.set_table(Printable(table));
+    report.set_state(state);
+    report.set_reason(reason);
+    return true;
+  };
+  if (!vantage.polled && !vantage.passed) {
+    RETURN_IF_ERROR(PeekSlot(connections, vantage.standing, {.until = vantage.end},
+                             [&](const postgres::PeekedEvent& event) {
+                               return !conclude(Fate::kInFlight, event.record.table,
+                                                event.record.id);
+                             }));
+  }
+  RETURN_IF_ERROR(quarantine::ForEachParked(
+      **connections.Postgres(), connections.config(),
+      [&](const relay::ParkedEvent& event) { conclude(Fate::kParked, event.table, event.id); }));
+  for (const auto& [id, skip] : vantage.standing.control.orders.skips) {
+    if (report.state().empty()) conclude(Fate::kSkipped, skip.order.table(), id);
+  }
+  if (!report.state().empty()) return absl::OkStatus();
+  return Failure("no event has the id %s", Quoted(typed))
+      .Detail("No row has it, and it is not waiting to be sent.")
+      .Hint("Check the id. Once an event's row is deleted, nothing tells where to look in Kafka.");
 }
 
 }  // namespace
@@ -151,27 +189,25 @@ absl::Status Tracer::Follow(const SelectedRow& row) {
 absl::StatusOr<report::TraceReport> Trace(Connections& connections, const std::string& id) {
   ASSIGN_OR_RETURN(const std::vector<Selection> selections, SelectRows(connections, {.ids = {id}}));
   ASSIGN_OR_RETURN(postgres::Connection snapshot, OpenSnapshot(connections));
+  ASSIGN_OR_RETURN(const bool has_row, HasOneOwner(snapshot, selections, id));
+  ASSIGN_OR_RETURN(receipts::Vantage vantage, receipts::Vantage::Take(connections));
   report::TraceReport report;
-  Tracer tracer(connections, report);
-  for (const Selection& selection : selections) {
-    const std::string json = selection.RowAsJson(connections.config().outbox().columns().payload());
-    RETURN_IF_ERROR(ScanSelection(connections, snapshot, selection,
-                                  {.ordered = false, .extra = {json}}, [&](const SelectedRow& row) {
-                                    if (!report.table().empty()) return absl::OkStatus();
-                                    report.set_table(selection.table.Display());
-                                    return tracer.Follow(row);
-                                  }));
+  if (!has_row) {
+    RETURN_IF_ERROR(FollowRowless(connections, vantage, id, report));
+    return report;
   }
-  if (!report.table().empty()) return report;
-
-  // An event can be on its way although its row was deleted, or never was.
-  report.set_id(id);
-  ASSIGN_OR_RETURN(const receipts::Outstanding outstanding,
-                   receipts::Outstanding::Find(connections));
-  if (tracer.Explain(outstanding, outstanding.Of(id))) return report;
-  return Failure("no event has the id %s", Quoted(id))
-      .Detail("No row that the configuration sends has it, and it is not waiting to be sent.")
-      .Hint("Check the id. Once an event's row is deleted, nothing tells where to look in Kafka.");
+  const auto as_json = [&](const Selection& selection) {
+    return std::vector{selection.RowAsJson(connections.config().outbox().columns().payload())};
+  };
+  receipts::Census census(connections, snapshot, selections, vantage.standing.control.orders,
+                          {.for_kafka = false, .extra = as_json});
+  RETURN_IF_ERROR(census.ReadNext().status());
+  RETURN_IF_ERROR(receipts::Inquire(connections, vantage, census, {}));
+  RETURN_IF_ERROR(census.Revisit([&](const receipts::Event&) { return report.state().empty(); },
+                                 [&](const receipts::Event& event, const receipts::CensusRow& row) {
+                                   return Follow(connections, vantage, event, row, report);
+                                 }));
+  return report;
 }
 
 }  // namespace walpost::history

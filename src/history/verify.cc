@@ -2,100 +2,205 @@
 
 #include <glog/logging.h>
 
+#include <array>
+
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "kafka/sender.h"
-#include "receipts/reconciliation.h"
-#include "setup/backfill.h"
+#include "receipts/courier.h"
+#include "receipts/inquiry.h"
 
 namespace walpost::history {
 namespace {
 
-using Kind = receipts::Discrepancy::Kind;
+using receipts::Event;
+using receipts::Fate;
 
 constexpr uint64_t kListedOfEachKind = 100;
+constexpr size_t kIdsInBatch = 1'000'000;
 
-void Note(const receipts::Discrepancy& found, report::VerifyReport& report) {
-  const auto list = [&](const char* kind, uint64_t count) {
-    if (count < kListedOfEachKind) {
-      report::VerifyReport::Finding& finding = *report.add_findings();
-      finding.set_kind(kind);
-      finding.set_id(Printable(found.row.record.id));
-      finding.set_table(found.selection.table.Display());
-      finding.set_topic(Printable(found.row.record.topic));
-      finding.set_copies(found.copies);
+enum class Finding : uint8_t { kNone, kRepeated, kDifferent, kMissing, kUnproven };
+constexpr std::array kNames = {"", "repeated", "different", "missing", "unproven"};
+
+Finding FindingOf(const Event& event, absl::Time horizon) {
+  if (event.fate == Fate::kDelivered) {
+    if (!event.found) {
+      // A receipt holds, unless the topic has lost no record and yet does not have this one.
+      return event.other_content ? Finding::kDifferent
+             : event.absent      ? Finding::kMissing
+                                 : Finding::kNone;
     }
-    return count + 1;
-  };
-  if (found.kind != Kind::kRepeated) report.set_delivered(report.delivered() - 1);
-  switch (found.kind) {
-    case Kind::kRepeated:
-      return report.set_repeated(list("repeated", report.repeated()));
-    case Kind::kOtherHeaders:
-    case Kind::kOtherContent:
-      return report.set_different(list("different", report.different()));
-    case Kind::kMissing:
-      return report.set_missing(list("missing", report.missing()));
-    case Kind::kTooOld:
-      return report.set_too_old(report.too_old() + 1);
-    case Kind::kOutstanding:
-      return receipts::Count(found.reason, *report.mutable_unsent());
+    return !event.same_headers ? Finding::kDifferent
+           : event.copies > 1  ? Finding::kRepeated
+                               : Finding::kNone;
   }
+  if (!event.lacking()) return Finding::kNone;
+  // Unless receipts show that it is another event, the row may just have been edited.
+  const bool timed = event.created_us != outbox::Receipt::kUnknownTime;
+  if (event.other_content &&
+      (!receipts::IsWithinReceipts(event, horizon) || (event.reused && !timed)))
+    return Finding::kDifferent;
+  return event.fate == Fate::kUnproven ? Finding::kUnproven : Finding::kMissing;
 }
 
-absl::Status Judge(const report::VerifyReport& report, const absl::Status& doubt) {
-  if (const uint64_t missing = report.missing() - report.repaired(); missing > 0) {
-    return Failure("Kafka lacks %s of the table's events", HumanCount(missing))
-        .Hint("Run walpost %s to send them.",
-              ContinuityError.Is(doubt) ? "recover" : "verify --repair");
+class Verifier {
+ public:
+  Verifier(Connections& connections, const VerifyOptions& options, receipts::Vantage vantage)
+      : connections_(connections),
+        options_(options),
+        vantage_(std::move(vantage)),
+        courier_(connections, vantage_.standing.control.orders) {}
+
+  absl::Status Run(postgres::Connection& snapshot, const std::vector<Selection>& selections);
+  const report::VerifyReport& report() const { return report_; }
+  absl::Status Judge() const;
+
+ private:
+  bool Repairs(Finding finding) const {
+    return options_.repair &&
+           (finding == Finding::kMissing || (finding == Finding::kUnproven && options_.unproven));
   }
-  if (report.different() > 0) {
+  uint64_t& CountOf(Finding finding) { return counts_.at(static_cast<size_t>(finding)); }
+  void Count(const Event& event);
+  absl::Status Attend(const Event& event, const receipts::CensusRow& row);
+
+  Connections& connections_;
+  const VerifyOptions& options_;
+  receipts::Vantage vantage_;
+  receipts::Courier courier_;
+  report::VerifyReport report_;
+  std::array<uint64_t, kNames.size()> counts_{};
+  std::array<uint64_t, kNames.size()> listed_{};
+  std::array<uint64_t, kNames.size()> mended_{};
+  uint64_t superseded_ = 0;
+};
+
+void Verifier::Count(const Event& event) {
+  if (event.fate == Fate::kFiltered) return;
+  report_.set_rows(report_.rows() + 1);
+  const Finding finding = FindingOf(event, vantage_.horizon);
+  ++CountOf(finding);
+  receipts::CountUnsent(event, *report_.mutable_unsent());
+  if (!event.delivered() || finding > Finding::kRepeated) return;
+  report_.set_delivered(report_.delivered() + 1);
+  if (!event.found && !options_.receipts_only) report_.set_too_old(report_.too_old() + 1);
+}
+
+absl::Status Verifier::Attend(const Event& event, const receipts::CensusRow& row) {
+  const Finding finding = FindingOf(event, vantage_.horizon);
+  const auto kind = static_cast<size_t>(finding);
+  if (listed_.at(kind)++ < kListedOfEachKind) {
+    report::VerifyReport::Finding& listed = *report_.add_findings();
+    listed.set_kind(kNames.at(kind));
+    listed.set_id(Printable(row.record.id));
+    listed.set_table(row.selection.table.Display());
+    listed.set_topic(Printable(row.record.topic));
+    listed.set_copies(event.copies);
+  }
+  if (!Repairs(finding)) return absl::OkStatus();
+  if (event.superseded) {
+    ++superseded_;
+    return absl::OkStatus();
+  }
+  absl::Status sent = courier_.Send(row);
+  if (sent.ok()) ++mended_.at(kind);
+  if (!Undeliverable.Is(sent) || !courier_.usable()) return sent;
+  // It stays missing, and must not keep the others so.
+  LOG(WARNING) << OneLine(sent);
+  return absl::OkStatus();
+}
+
+absl::Status Verifier::Run(postgres::Connection& snapshot,
+                           const std::vector<Selection>& selections) {
+  using Kafka = receipts::Inquiry::Kafka;
+  if (options_.since) report_.set_since(HumanTime(*options_.since));
+  report_.set_problem(MessageOf(vantage_.doubt));
+  report_.mutable_unsent();
+  receipts::Census census(connections_, snapshot, selections, vantage_.standing.control.orders,
+                          {.batch = options_.receipts_only ? kIdsInBatch : SIZE_MAX,
+                           .ordered = options_.repair,
+                           .ids_only = options_.receipts_only});
+  while (true) {
+    ASSIGN_OR_RETURN(const bool more, census.ReadNext());
+    if (!more) break;
+    RETURN_IF_ERROR(receipts::Inquire(connections_, vantage_, census,
+                                      {.kafka = Kafka::kForAll, .finds_reuse = options_.repair}));
+    if (!options_.receipts_only)
+      RETURN_IF_ERROR(receipts::RecordFindings(census.events(), courier_.sender()));
+    for (const Event& event : census.events().all()) Count(event);
+    const auto wanted = [&](const Event& event) {
+      const Finding finding = FindingOf(event, vantage_.horizon);
+      return finding != Finding::kNone &&
+             (Repairs(finding) || listed_.at(static_cast<size_t>(finding)) < kListedOfEachKind);
+    };
+    RETURN_IF_ERROR(census.Revisit(wanted, std::bind_front(&Verifier::Attend, this)));
+  }
+  RETURN_IF_ERROR(courier_.Flush());
+  report_.set_repeated(CountOf(Finding::kRepeated));
+  report_.set_different(CountOf(Finding::kDifferent));
+  report_.set_missing(CountOf(Finding::kMissing));
+  report_.set_unproven(CountOf(Finding::kUnproven));
+  report_.set_repaired(courier_.sent());
+  report_.mutable_unsent()->set_parked(report_.unsent().parked() + courier_.parked());
+  for (size_t kind = 0; kind < counts_.size(); ++kind) counts_.at(kind) -= mended_.at(kind);
+  const uint64_t lacking = CountOf(Finding::kMissing) + CountOf(Finding::kUnproven);
+  if (options_.since && lacking == 0) return absl::OkStatus();
+  return receipts::ReportShortfall(connections_, "verify", lacking, !options_.since);
+}
+
+absl::Status Verifier::Judge() const {
+  const auto left = [&](Finding finding) { return counts_.at(static_cast<size_t>(finding)); };
+  if (superseded_ > 0) {
+    return Failure(
+               "%s of the table's events were not sent, since later ones of their keys are in a "
+               "compacted topic",
+               HumanCount(superseded_))
+        .Detail("Each would become its key's newest value.")
+        .Hint("walpost replay --key KEY sends all of a key's rows, in order.");
+  }
+  if (left(Finding::kMissing) > 0) {
+    return Failure("%s %s of the table's events",
+                   options_.receipts_only ? "there is no receipt for" : "Kafka lacks",
+                   HumanCount(left(Finding::kMissing)))
+        .Hint("Run walpost %s to send them.",
+              ContinuityError.Is(vantage_.doubt) ? "recover" : "verify --repair");
+  }
+  if (left(Finding::kUnproven) > 0) {
+    return Failure("nothing shows whether %s of the table's events were sent",
+                   HumanCount(left(Finding::kUnproven)))
+        .Detail("They are older than the receipts%s.",
+                options_.receipts_only ? "" : ", and Kafka does not have them")
+        .Hint("%s",
+              options_.receipts_only
+                  ? "Run walpost verify, which looks for them in Kafka."
+                  : "Run walpost verify --repair --unproven to send them. If they were sent long "
+                    "ago, "
+                    "leave them out with --since, or remove them with prune's --unproven-before.");
+  }
+  if (left(Finding::kDifferent) > 0) {
     return Failure("Kafka has %s of the table's events with other contents",
-                   HumanCount(report.different()))
+                   HumanCount(left(Finding::kDifferent)))
         .Detail("The rows or the configuration changed after they were sent, or ids were reused.")
         .Hint("walpost replay --id ID sends a row as it is now.");
   }
-  return doubt;
+  return vantage_.doubt;
 }
 
 }  // namespace
 
 absl::StatusOr<report::VerifyReport> Verify(Connections& connections, const VerifyOptions& options,
                                             absl::Status& verdict) {
-  const Config& config = connections.config();
   // Two repairs at once would both send the same rows.
   if (options.repair) RETURN_IF_ERROR(connections.LockSlot());
   ASSIGN_OR_RETURN(const std::vector<Selection> selections,
                    SelectRows(connections, {.since = options.since}));
   ASSIGN_OR_RETURN(postgres::Connection snapshot, OpenSnapshot(connections));
-  ASSIGN_OR_RETURN(const receipts::Outstanding outstanding,
-                   receipts::Outstanding::Find(connections));
-  if (ConfigError.Is(outstanding.doubt())) return outstanding.doubt();
-  receipts::Reconciliation reconciliation(connections, snapshot, selections, outstanding);
-  RETURN_IF_ERROR(reconciliation.Compare());
-
-  report::VerifyReport report;
-  if (options.since) report.set_since(HumanTime(*options.since));
-  report.set_problem(MessageOf(outstanding.doubt()));
-  report.set_rows(reconciliation.rows());
-  report.set_delivered(reconciliation.rows());
-  report.mutable_unsent();
-  kafka::Sender sender(config.kafka(), config.delivery().buffer(), connections.stop());
-  RETURN_IF_ERROR(
-      reconciliation.ForEachDiscrepancy(options.repair, [&](const receipts::Discrepancy& found) {
-        Note(found, report);
-        if (!options.repair || found.kind != Kind::kMissing) return absl::OkStatus();
-        absl::Status sent = setup::SendRow(sender, found.row.record, found.row.fault);
-        if (!Undeliverable.Is(sent) || sender.failed()) return sent;
-        // It stays missing, and must not keep the others so.
-        LOG(WARNING) << MessageOf(sent);
-        return absl::OkStatus();
-      }));
-  RETURN_IF_ERROR(sender.Flush());
-  report.set_repaired(sender.delivered());
-  verdict = Judge(report, outstanding.doubt());
-  return report;
+  ASSIGN_OR_RETURN(receipts::Vantage vantage, receipts::Vantage::Take(connections));
+  if (ConfigError.Is(vantage.doubt)) return vantage.doubt;
+  Verifier verifier(connections, options, std::move(vantage));
+  RETURN_IF_ERROR(verifier.Run(snapshot, selections));
+  verdict = verifier.Judge();
+  return verifier.report();
 }
 
 }  // namespace walpost::history

@@ -10,6 +10,8 @@ namespace walpost::history {
 struct VerifyOptions {
   std::optional<absl::Time> since;
   bool repair = false;
+  bool unproven = false;       // The repair sends those too.
+  bool receipts_only = false;  // Holds ids against the receipts, and reads no topic.
 };
 
 // Compares the retained rows with Kafka, beside a running relay or without one. The result is

@@ -136,6 +136,28 @@ std::optional<bool> Admin::MayWrite([[maybe_unused]] const std::string& topic) {
   return std::nullopt;
 }
 
+absl::Status Admin::Alter(const std::string& topic, [[maybe_unused]] const std::string& name,
+                          [[maybe_unused]] const std::string& value) {
+  const std::string doing = "change the settings of topic " + Quoted(topic);
+  rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE;
+#if RD_KAFKA_VERSION >= 0x02020000
+  const Handle<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> resource(
+      rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str()));
+  rd_kafka_error_destroy(rd_kafka_ConfigResource_add_incremental_config(
+      resource.get(), name.c_str(), RD_KAFKA_ALTER_CONFIG_OP_TYPE_SET, value.c_str()));
+  const auto send = [&](const rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
+    rd_kafka_ConfigResource_t* list = resource.get();
+    rd_kafka_IncrementalAlterConfigs(client_.get(), &list, 1, options, queue);
+  };
+  ASSIGN_OR_RETURN(const Event result, Request(doing, send));
+  size_t count = 0;
+  const rd_kafka_ConfigResource_t** answers = rd_kafka_IncrementalAlterConfigs_result_resources(
+      rd_kafka_event_IncrementalAlterConfigs_result(result.get()), &count);
+  if (count == 1) code = rd_kafka_ConfigResource_error(answers[0]);
+#endif
+  return code == RD_KAFKA_RESP_ERR_NO_ERROR ? absl::OkStatus() : client_.Explain(code, doing);
+}
+
 absl::StatusOr<OffsetRange> Admin::Offsets(const std::string& topic, int partition) {
   OffsetRange range;
   RETURN_IF_ERROR(client_.Call(

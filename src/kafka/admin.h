@@ -43,6 +43,8 @@ class Admin {
   // broker refuses are a ConfigError.
   absl::Status Create(const std::string& topic, int partitions, int replicas,
                       const Properties& settings);
+  // Changes one setting of a topic. It fails with librdkafka before 2.2.
+  absl::Status Alter(const std::string& topic, const std::string& name, const std::string& value);
   // Describe, until the topic shows or `patience` runs out.
   absl::StatusOr<TopicInfo> AwaitTopic(const std::string& topic, absl::Duration patience);
 

@@ -38,20 +38,22 @@ absl::StatusOr<std::vector<Range>> History::Ranges(const std::string& topic, abs
     ASSIGN_OR_RETURN(const OffsetRange offsets, admin.Offsets(topic, partition));
     ranges.push_back({topic, partition, offsets.first, offsets.first, offsets.end});
   }
-  if (!ranges.empty() && since > absl::UnixEpoch()) RETURN_IF_ERROR(Seek(ranges, since));
+  RETURN_IF_ERROR(SeekByTime(*client_, *stop_, since, ranges));
   return ranges;
 }
 
-absl::Status History::Seek(std::vector<Range>& ranges, absl::Time since) {
+absl::Status SeekByTime(Client& client, const StopFlag& stop, absl::Time since,
+                        std::vector<Range>& ranges) {
+  if (ranges.empty() || since <= absl::UnixEpoch()) return absl::OkStatus();
   const std::string& topic = ranges.front().topic;
-  return client_->Call("search topic " + Quoted(topic), *stop_, kDefaultTimeout, [&](int ms) {
+  return client.Call("search topic " + Quoted(topic), stop, kDefaultTimeout, [&](int ms) {
     const Handle<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy> list(
         rd_kafka_topic_partition_list_new(static_cast<int>(ranges.size())));
     for (const Range& range : ranges) {
       rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), range.partition)->offset =
           absl::ToUnixMillis(since);
     }
-    const rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(client_->get(), list.get(), ms);
+    const rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(client.get(), list.get(), ms);
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return code;
     for (const rd_kafka_topic_partition_t& answer : std::span(list->elems, list->cnt)) {
       Range& range = ranges[answer.partition];

@@ -26,6 +26,11 @@ struct Range {
 // The partition that the producer gives this record; none if that is left to chance.
 std::optional<int> PartitionOf(const outbox::Record& record, size_t partitions);
 
+// Moves each `from` to the first record stamped `since` or later. The ranges are those of one
+// topic.
+absl::Status SeekByTime(Client& client, const StopFlag& stop, absl::Time since,
+                        std::vector<Range>& ranges);
+
 // What topics already hold. Every call blocks. `config` must outlive it.
 class History {
  public:
@@ -40,13 +45,11 @@ class History {
   absl::Status Read(std::span<const Range> ranges,
                     const std::function<bool(size_t range, const Reader::Message&)>& visit);
 
-  // False if the principal may not ask.
   absl::StatusOr<bool> IsCompacted(const std::string& topic);
 
  private:
   History(const KafkaConfig& config, const StopFlag& stop, std::unique_ptr<Client> client)
       : config_(&config), stop_(&stop), client_(std::move(client)) {}
-  absl::Status Seek(std::vector<Range>& ranges, absl::Time since);
 
   const KafkaConfig* config_;
   const StopFlag* stop_;

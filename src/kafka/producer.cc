@@ -45,7 +45,8 @@ Properties Forced(const KafkaConfig& config, const Producer::Options& options) {
       options.batch_bytes < Producer::Options().batch_bytes) {
     forced["batch.size"] = std::to_string(options.batch_bytes);
   }
-  if (config.has_create_topics()) forced["allow.auto.create.topics"] = "false";
+  if (config.has_create_topics() || !options.creates_topics)
+    forced["allow.auto.create.topics"] = "false";
   if (options.transactional_id.empty()) {
     // Otherwise a record that expires or is refused is overtaken by the next.
     forced["message.timeout.ms"] = "0";
@@ -118,9 +119,27 @@ Producer::~Producer() {
                                      RD_KAFKA_PURGE_F_NON_BLOCKING);
 }
 
-absl::Status Producer::UseControlTopic(const std::string& topic, const StopFlag& stop) {
-  control_topic_.reset(rd_kafka_topic_new(client_->get(), topic.c_str(), nullptr));
-  return Admin(*client_, stop).Describe(topic).status();
+absl::Status Producer::Connect(const StopFlag& stop) {
+  now_ms_ = absl::ToUnixMillis(absl::Now());
+  return client_->Call("reach a broker", stop, kDefaultTimeout, [&](int timeout_ms) {
+    const rd_kafka_metadata_t* answer = nullptr;
+    const rd_kafka_resp_err_t code =
+        rd_kafka_metadata(client_->get(), 0, nullptr, &answer, timeout_ms);
+    if (answer != nullptr) rd_kafka_metadata_destroy(answer);
+    // No other thread polls yet, and a refused login shows only in the queue.
+    client_->NextDeliveries();
+    return code;
+  });
+}
+
+absl::Status Producer::SendOwn(const outbox::Record& record, const StopFlag& stop) {
+  const std::string topic(record.topic);
+  TopicHandle& handle = own_topics_[topic];
+  if (handle == nullptr) {
+    handle.reset(rd_kafka_topic_new(client_->get(), topic.c_str(), nullptr));
+    RETURN_IF_ERROR(Admin(*client_, stop).Describe(topic).status());
+  }
+  return Produce(handle.get(), record, 0);
 }
 
 absl::Status Producer::Admit(const TopicDirectory::Topic& topic,
@@ -155,8 +174,21 @@ absl::StatusOr<bool> Producer::Send(const outbox::Record& record, relay::Ticket 
     return Outage("topic %s takes only %s at once, so the producer restarts with smaller batches",
                   Quoted(record.topic), HumanSize(topic->largest_batch));
   }
-  RETURN_IF_ERROR(Produce(topic->handle.get(), record, ticket));
+  // An old time in an event that was committed just now is the application's own choice.
+  const bool stale = record.timestamp_ms != 0 &&
+                     now_ms_ - std::max(record.timestamp_ms, record.committed_ms) > topic->stale_ms;
+  RETURN_IF_ERROR(stale ? ProduceRestamped(topic->handle.get(), record, ticket)
+                        : Produce(topic->handle.get(), record, ticket));
   return true;
+}
+
+// Retention counts from a record's timestamp, and would leave consumers little or no time.
+absl::Status Producer::ProduceRestamped(rd_kafka_topic_t* topic, const outbox::Record& record,
+                                        relay::Ticket ticket) {
+  outbox::Record restamped = record;
+  const std::string original = std::to_string(std::exchange(restamped.timestamp_ms, 0));
+  restamped.headers.push_back({"walpost.timestamp", original});
+  return Produce(topic, restamped, ticket);
 }
 
 absl::Status Producer::Produce(rd_kafka_topic_t* topic, const outbox::Record& record,
@@ -189,6 +221,7 @@ absl::Status Producer::Produce(rd_kafka_topic_t* topic, const outbox::Record& re
 }
 
 void Producer::Poll(relay::Deliveries& deliveries) {
+  now_ms_ = absl::ToUnixMillis(absl::Now());
   Collect(deliveries);
   if (deliveries.failure.ok() && FatalError().ok()) [[likely]] {
     deliveries.failure = client_->refusal();

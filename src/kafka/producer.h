@@ -7,7 +7,7 @@
 #include "kafka/queue_limit.h"
 #include "kafka/topic_directory.h"
 #include "outbox/record.h"
-#include "relay/sink.h"
+#include "relay/publisher.h"
 
 namespace walpost::kafka {
 
@@ -19,6 +19,7 @@ class Producer {
   struct Options {
     std::string transactional_id;  // Empty for none.
     size_t batch_bytes = 1'000'000;
+    bool creates_topics = true;
   };
 
   // `wakeup` is notified whenever Poll or Send may have something new.
@@ -27,13 +28,12 @@ class Producer {
                                                         const Options& options);
   ~Producer();
 
-  // Connects, and readies the checkpoint topic, whose records never wait for a look-up.
-  absl::Status UseControlTopic(const std::string& topic, const StopFlag& stop);
-  absl::Status SendControl(const outbox::Record& record, relay::Ticket ticket) {
-    return Produce(control_topic_.get(), record, ticket);
-  }
+  // Waits for a broker. Without that, librdkafka idles for up to a second before its first request.
+  absl::Status Connect(const StopFlag& stop);
+  // For a topic of walpost's own, which is known to exist. Blocks for its first record.
+  absl::Status SendOwn(const outbox::Record& record, const StopFlag& stop);
 
-  // As relay::Sink's.
+  // As relay::Publisher's.
   absl::StatusOr<bool> Send(const outbox::Record& record, relay::Ticket ticket);
   void Poll(relay::Deliveries& deliveries);
 
@@ -52,6 +52,8 @@ class Producer {
            const Options& options);
   absl::Status Admit(const TopicDirectory::Topic& topic, const outbox::Record& record) const;
   absl::Status Produce(rd_kafka_topic_t* topic, const outbox::Record& record, relay::Ticket ticket);
+  absl::Status ProduceRestamped(rd_kafka_topic_t* topic, const outbox::Record& record,
+                                relay::Ticket ticket);
   void Collect(relay::Deliveries& deliveries);
   void CollectBatch(rd_kafka_event_t* batch, relay::Deliveries& deliveries);
   absl::Status FatalError() const;
@@ -64,7 +66,8 @@ class Producer {
   const size_t batch_bytes_;
   const bool compresses_;
   Options next_options_;
-  TopicHandle control_topic_;
+  std::map<std::string, TopicHandle> own_topics_;
+  int64_t now_ms_ = 0;  // As of the last Poll.
   TopicDirectory topics_;
   QueueLimit queue_{batch_bytes_};
   int64_t last_offset_ = -1;

@@ -16,6 +16,8 @@ namespace {
 
 // A broker that creates topics on demand still says "unknown" until it has.
 constexpr absl::Duration kCreationPatience = absl::Seconds(5);
+// For a topic whose retention cannot be read.
+constexpr int64_t kCautiousStaleMs = 10 * 60 * 1000;
 // The broker's default for max.message.bytes.
 constexpr size_t kUsualLargestBatch = 1'048'588;
 
@@ -72,11 +74,15 @@ TopicDirectory::Topic TopicDirectory::LookUp(const std::string& name, bool first
   // Reading settings takes an ACL that producing does not, so a guess must do without it.
   const auto configured = config_.properties().find("message.max.bytes");
   std::string limit = configured == config_.properties().end() ? "" : configured->second;
+  topic.stale_ms = kCautiousStaleMs;
   if (absl::StatusOr<Properties> settings;
       partitions.ok() && (settings = admin.Settings(name)).ok()) {
     limit = (*settings)["max.message.bytes"];
-    LOG_IF(WARNING,
-           first_time && (*settings)["cleanup.policy"].find("compact") != std::string::npos)
+    const std::string& policy = (*settings)["cleanup.policy"];
+    if (int64_t kept = 0; absl::SimpleAtoi((*settings)["retention.ms"], &kept))
+      topic.stale_ms = kept < 0 || policy == "compact" ? INT64_MAX : kept / 2;
+    LOG_IF(WARNING, first_time && name != config_.checkpoint_topic() &&
+                        policy.find("compact") != std::string::npos)
         << "topic " << Quoted(name)
         << " is compacted, so Kafka will keep only each key's last event";
   }

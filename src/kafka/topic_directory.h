@@ -20,6 +20,7 @@ class TopicDirectory {
     TopicHandle handle;
     int partitions = 0;
     size_t largest_batch = 0;
+    int64_t stale_ms = 0;  // The age at which a record has used up too much of its retention.
     absl::Status problem;
     absl::Time checked = absl::InfinitePast();
   };

@@ -1,21 +1,36 @@
 #include "outbox/mapper.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/status.h"
 #include "outbox/message_mapper.h"
 #include "outbox/row_binding.h"
 #include "outbox/rules.h"
+#include "outbox/table_name.h"
+#include "walpost/config.pb.h"
 
 namespace walpost::outbox {
 namespace {
 
+// What walpost writes is never an event, however wide the outbox's pattern.
+std::vector<TableName> OwnTables(const Config& config) {
+  absl::StatusOr<TableName> table = ParseTableName(config.delivery().quarantine_table());
+  if (!table.ok()) return {};
+  std::vector<TableName> tables(2, *table);
+  tables.back().name += "_mark";
+  return tables;
+}
+
 class RuleMapper final : public Mapper {
  public:
-  explicit RuleMapper(Rules rules) : rules_(std::move(rules)) {}
+  RuleMapper(Rules rules, std::vector<TableName> own_tables)
+      : rules_(std::move(rules)), own_tables_(std::move(own_tables)) {}
 
   bool IsOutbox(std::string_view schema, std::string_view table) const override {
-    if (!rules_.selection.HasTable(schema, table)) return false;
+    const auto is_own = [&](const TableName& own) { return own.Matches(schema, table); };
+    if (!rules_.selection.HasTable(schema, table) || std::ranges::any_of(own_tables_, is_own))
+      return false;
     const std::string source = rules_.SourceOf(schema, table);
     Record start{.topic = source};
     const auto fate = Transforms(rules_.transforms).RunUntilRouted(start, false);
@@ -37,6 +52,7 @@ class RuleMapper final : public Mapper {
 
  private:
   const Rules rules_;
+  const std::vector<TableName> own_tables_;
   MessageMapper messages_{rules_};
 };
 
@@ -44,7 +60,7 @@ class RuleMapper final : public Mapper {
 
 absl::StatusOr<std::unique_ptr<Mapper>> Mapper::Create(const Config& config) {
   ASSIGN_OR_RETURN(Rules rules, Rules::Create(config));
-  return std::make_unique<RuleMapper>(std::move(rules));
+  return std::make_unique<RuleMapper>(std::move(rules), OwnTables(config));
 }
 
 }  // namespace walpost::outbox

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "outbox/receipt.h"
 
 namespace walpost::outbox {
 
@@ -24,7 +25,10 @@ struct Record {
   std::vector<Header> headers;
   std::optional<int32_t> partition;  // Else the key decides.
   int64_t timestamp_ms = 0;
-  bool filtered = false;  // The configuration says that this row is not to be sent.
+  bool filtered = false;     // The configuration says that this row is not to be sent.
+  std::string_view table;    // Its outbox, as schema.name.
+  int64_t committed_ms = 0;  // Zero unless it comes straight from the stream.
+  Receipt receipt;
 
   size_t size() const {
     size_t bytes = key.value_or("").size() + value.value_or("").size();

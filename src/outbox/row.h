@@ -18,6 +18,8 @@ struct TableShape {
   std::string schema;
   std::string name;
   std::vector<Column> columns;
+  // If this table is only a part of an outbox: that, as schema.name.
+  std::string part_of;
 };
 
 // One row, however it was read: a cell for each column of its shape. Text is UTF-8, printed with

@@ -28,6 +28,7 @@ class RowBinding final : public Binding {
       : rules_(rules),
         config_(rules.config),
         shape_(std::move(shape)),
+        table_(shape_.part_of.empty() ? shape_.schema + "." + shape_.name : shape_.part_of),
         router_(rules.router),
         transforms_(rules.transforms) {}
 
@@ -44,6 +45,7 @@ class RowBinding final : public Binding {
   absl::Status BindPlacement(ColumnFinder& columns);
   absl::Status BindWrapping(ColumnFinder& columns);
   absl::Status BindPrimaryKey(ColumnFinder& columns);
+  absl::Status BindReceipt(ColumnFinder& columns);
 
   absl::Status MapRow(Row row, Bytes old_key, const Origin& origin, Record& record);
   absl::Status CheckCells(Row& row);
@@ -58,6 +60,8 @@ class RowBinding final : public Binding {
   const Rules& rules_;
   const OutboxConfig& config_;
   const TableShape shape_;
+  const std::string table_;
+  const uint64_t table_hash_ = StableHash(table_);
   std::string description_;
   std::string source_;
   std::vector<int> used_;
@@ -66,6 +70,8 @@ class RowBinding final : public Binding {
 
   int id_ = 0;
   std::optional<int> key_;
+  std::optional<int> payload_;
+  std::optional<int> created_;
   std::optional<int> timestamp_;
   std::optional<int> partition_;
   std::vector<int> primary_key_;
@@ -107,6 +113,7 @@ absl::Status RowBinding::Bind(Subject subject) {
   RETURN_IF_ERROR(BindPlacement(columns));
   RETURN_IF_ERROR(BindWrapping(columns));
   RETURN_IF_ERROR(BindPrimaryKey(columns));
+  RETURN_IF_ERROR(BindReceipt(columns));
   used_ = columns.used();
   return absl::OkStatus();
 }
@@ -169,6 +176,13 @@ absl::Status RowBinding::BindPrimaryKey(ColumnFinder& columns) {
   return absl::OkStatus();
 }
 
+absl::Status RowBinding::BindReceipt(ColumnFinder& columns) {
+  const OutboxConfig::Columns& names = config_.columns();
+  ASSIGN_OR_RETURN(payload_, columns.Optional(names.payload(), "columns.payload", true));
+  ASSIGN_OR_RETURN(created_, columns.Optional(names.created(), "columns.created", true));
+  return absl::OkStatus();
+}
+
 // Every step runs even after one has failed, since quarantine needs the topic and key.
 absl::Status RowBinding::MapRow(Row row, Bytes old_key, const Origin& origin, Record& record) {
   Reset(record);
@@ -180,6 +194,9 @@ absl::Status RowBinding::MapRow(Row row, Bytes old_key, const Origin& origin, Re
   }
   absl::Status status = CheckCells(row);
   status.Update(ReadId(row, record));
+  record.table = table_;
+  record.receipt = Receipt::Of(table_hash_, record.id, TextAt(row, key_), TextAt(row, payload_),
+                               TextAt(row, created_));
   const absl::Status routed = router_.Route(row, record.topic);
   if (key_) status.Update(key_encoder_.Encode(row[*key_], record.key));
   status.Update(value_encoder_.Encode(row, router_.value(), record.value));
@@ -188,6 +205,7 @@ absl::Status RowBinding::MapRow(Row row, Bytes old_key, const Origin& origin, Re
   record.headers.insert(record.headers.end(), first_headers_.begin(), first_headers_.end());
   status.Update(header_encoder_.Append(row, record.headers));
   record.timestamp_ms = absl::ToUnixMillis(origin.commit_time);
+  if (origin.commit_lsn) record.committed_ms = record.timestamp_ms;
   if (const Bytes text = TextAt(row, timestamp_)) status.Update(ReadTimestamp(*text, record));
   if (const Bytes text = TextAt(row, partition_)) status.Update(ReadPartition(*text, record));
 
@@ -299,6 +317,7 @@ absl::Status RowBinding::MapUpdate(Row old_row, Row row, const Origin& origin, R
   if (config_.on_update() == OutboxConfig::HALT && !dropped_) {
     MapRow(updated_cells_, std::nullopt, origin, record).IgnoreError();
     record.filtered = false;
+    record.receipt = {};
     return Undeliverable("a row of %s was updated, and outbox.on_update is halt", description_)
         .Hint("Set outbox.on_update (table.op.invalid.behavior) to warn to pass over updates.");
   }
@@ -319,8 +338,10 @@ void Reset(Record& record) {
   record.value.reset();
   record.headers.clear();
   record.partition.reset();
-  record.timestamp_ms = 0;
+  record.timestamp_ms = record.committed_ms = 0;
   record.filtered = false;
+  record.table = {};
+  record.receipt = {};
 }
 
 absl::StatusOr<std::unique_ptr<Binding>> BindRows(const Rules& rules, const TableShape& shape,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -24,7 +25,10 @@ SELECT c.oid, n.nspname, c.relname, c.relhassubclass OR c.relkind = 'p', c.relki
        p.puballtables OR m.oid IS NOT NULL, CASE WHEN NOT p.puballtables THEN m.oid END,
        p.pubviaroot AND c.relispartition AND (p.puballtables OR m.member <> c.oid),
        CASE WHEN NOT p.puballtables THEN m.filter END,
-       array_to_string(ARRAY(SELECT relid::oid FROM pg_partition_ancestors(c.oid)), ' ')
+       array_to_string(ARRAY(
+         WITH RECURSIVE up(oid) AS (
+           SELECT c.oid UNION SELECT inhparent FROM pg_inherits JOIN up ON inhrelid = up.oid)
+         SELECT oid FROM up WHERE oid <> c.oid), ' ')
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 LEFT JOIN pg_publication p ON p.pubname = $1
 LEFT JOIN LATERAL (
@@ -108,16 +112,16 @@ absl::StatusOr<OutboxTables> FindOutboxTables(Connection& connection, const Conf
     if (any_table && !row.IsNull(7) && !row.Bool(7)) continue;
     if (mapper.IsOutbox(row.View(1), row.View(2))) selected.push_back(row);
   }
+  absl::flat_hash_set<absl::string_view> selected_oids;
+  for (const Result::Row& row : selected) selected_oids.insert(ToAbsl(row.View(0)));
   std::vector<OutboxTable> all;
   OutboxTables tables;
   for (const Result::Row& row : selected) {
     all.push_back({row.Oid(0), row.Text(1), row.Text(2), row.Bool(3), row.Bool(4), row.Bool(5),
                    row.Bool(6), row.Bool(7), row.Oid(8), row.Bool(9), row.Text(10)});
-    const std::vector<std::string> line = absl::StrSplit(row.Text(11), ' ');
-    const bool under_another =
-        line.size() > 1 && std::ranges::any_of(selected, [&](const Result::Row& other) {
-          return other != row && std::ranges::count(line, other.View(0)) > 0;
-        });
+    const std::vector<absl::string_view> ancestors = absl::StrSplit(ToAbsl(row.View(11)), ' ');
+    const bool under_another = std::ranges::any_of(
+        ancestors, [&](absl::string_view oid) { return selected_oids.contains(oid); });
     if (!under_another) tables.found.push_back(all.back());
   }
   tables.missing = FindMissing(all, named, mapper.wants_messages());

@@ -29,12 +29,15 @@ struct OutboxTable {
   bool published_as_ancestor = false;  // Its rows would arrive under another table's name.
   std::string row_filter;              // An SQL condition; empty if there is none.
 
+  // If set, scans read this descendant alone, in place of the whole table. As SQL.
+  std::string only;
+
   std::string Display() const { return schema + "." + name; }
   std::string Sql() const;
 };
 
 struct OutboxTables {
-  std::vector<OutboxTable> found;  // None is a partition of another.
+  std::vector<OutboxTable> found;  // None descends from another.
   // A ConfigError if a table that the configuration names does not exist, or none does.
   absl::Status missing;
 };

@@ -175,6 +175,8 @@ absl::Status Connection::Send(const std::string& sql, const Parameters& paramete
   return absl::OkStatus();
 }
 
+void Connection::ReceiveRowByRow() { PQsetSingleRowMode(get()); }
+
 absl::StatusOr<Result> Connection::ReceiveOne() {
   while (PQisBusy(get()) != 0) {
     RETURN_IF_ERROR(Await(POLLIN, MonotonicNow() + timeout_));

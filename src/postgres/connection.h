@@ -42,6 +42,8 @@ class Connection {
   // Query in two halves, so that the server can work while the caller does.
   absl::Status Send(const std::string& sql, const Parameters& parameters = {});
   absl::StatusOr<Result> Receive();
+  // Right after Send: each row then comes as a result of its own.
+  void ReceiveRowByRow();
   // The next of the query's results; one with a null get() follows the last.
   absl::StatusOr<Result> ReceiveOne();
 

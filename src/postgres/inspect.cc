@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "postgres/catalog.h"
+#include "postgres/descendants.h"
 #include "postgres/wal/replication.h"
 #include "walpost/config.pb.h"
 
@@ -178,6 +179,7 @@ absl::StatusOr<relay::ServerFacts> InspectWithHistory(Connection& connection, co
                                                       const outbox::Mapper& mapper,
                                                       const StopFlag& stop) {
   ASSIGN_OR_RETURN(relay::ServerFacts facts, InspectServer(connection, config, mapper));
+  RETURN_IF_ERROR(InspectDescendants(connection, config, facts));
   if (facts.origin.timeline() > 1) {
     ASSIGN_OR_RETURN(const Replication replication, Replication::Open(config.postgres(), stop));
     facts.timeline_ends = replication.timeline_ends();

@@ -15,8 +15,8 @@ namespace walpost::postgres {
 absl::StatusOr<relay::ServerFacts> InspectServer(Connection& connection, const Config& config,
                                                  const outbox::Mapper& mapper);
 
-// The same with that history, as the continuity rules need it. After a failover this takes a
-// replication connection.
+// The same with the descendants, and with that history, as the continuity rules need it. After a
+// failover this takes a replication connection.
 absl::StatusOr<relay::ServerFacts> InspectWithHistory(Connection& connection, const Config& config,
                                                       const outbox::Mapper& mapper,
                                                       const StopFlag& stop);

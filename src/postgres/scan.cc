@@ -1,7 +1,5 @@
 #include "postgres/scan.h"
 
-#include <libpq-fe.h>
-
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
@@ -10,10 +8,30 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "outbox/column_finder.h"
 #include "postgres/quote.h"
 #include "walpost/outbox_config.pb.h"
 
 namespace walpost::postgres {
+namespace {
+
+enum IdField : uint8_t { kId, kCreated, kKey, kPayload };
+
+// The fields of an ids_only scan. A row without an id goes by its contents.
+std::vector<std::string> IdColumns(const outbox::TableShape& shape,
+                                   const OutboxConfig::Columns& names) {
+  const auto sql = [&](const std::string& name) {
+    const format::Column* const column = FindColumn(shape, name);
+    return column == nullptr ? "NULL" : Identifier(column->name);
+  };
+  const auto if_nameless = [&](const std::string& name) {
+    return absl::StrFormat("CASE WHEN %s IS NULL THEN %s END", sql(names.id()), sql(name));
+  };
+  return {sql(names.id()), sql(names.created()), if_nameless(names.key()),
+          if_nameless(names.payload())};
+}
+
+}  // namespace
 
 const outbox::Column* FindColumn(const outbox::TableShape& shape, const std::string& name) {
   auto found = std::ranges::find(shape.columns, name, &outbox::Column::name);
@@ -26,9 +44,9 @@ const outbox::Column* FindColumn(const outbox::TableShape& shape, const std::str
 }
 
 std::string ScanSource(const OutboxTable& table, const std::string& where) {
-  return absl::StrFormat(" FROM %s WHERE (%s) AND (%s)", table.Sql(),
-                         where.empty() ? "true" : where,
-                         table.row_filter.empty() ? "true" : table.row_filter);
+  return absl::StrFormat(
+      " FROM %s WHERE (%s) AND (%s)", table.only.empty() ? table.Sql() : "ONLY " + table.only,
+      where.empty() ? "true" : where, table.row_filter.empty() ? "true" : table.row_filter);
 }
 
 std::string ScanOrder(const outbox::TableShape& shape, const OutboxConfig& config) {
@@ -55,50 +73,92 @@ absl::StatusOr<std::string> UnsentCondition(const outbox::TableShape& shape,
                           : Identifier(column->name) + " IS NOT TRUE";
 }
 
-absl::Status ScanTable(Connection& connection, const OutboxTable& table, const OutboxConfig& config,
-                       outbox::Mapper& mapper, const ScanOptions& options,
-                       const std::function<absl::Status(const ScannedRow&)>& visit) {
-  ASSIGN_OR_RETURN(const outbox::TableShape shape, DescribeTable(connection, table));
-  ASSIGN_OR_RETURN(const std::unique_ptr<outbox::Binding> binding, mapper.Bind(shape));
-  const std::vector<int>& used = binding->used_columns();
+absl::StatusOr<std::unique_ptr<TableScan>> TableScan::Prepare(
+    Connection& connection, const OutboxTable& table, const outbox::TableShape& shape,
+    const OutboxConfig& config, outbox::Mapper& mapper, ScanOptions options) {
+  std::unique_ptr<TableScan> scan(new TableScan(connection, std::move(options), table.Display()));
+  const ScanOptions& wanted = scan->options_;
+  ASSIGN_OR_RETURN(scan->binding_, mapper.Bind(shape));
   std::vector<std::string> list;
-  list.reserve(used.size() + options.extra.size());
-  for (const int index : used) list.push_back(Identifier(shape.columns[index].name));
-  list.insert(list.end(), options.extra.begin(), options.extra.end());
-  const std::string order = options.ordered ? ScanOrder(shape, config) : "";
-
+  if (wanted.ids_only) {
+    list = IdColumns(shape, config.columns());
+    scan->used_ = {kId, kCreated, kKey, kPayload};
+  } else {
+    scan->used_ = scan->binding_->used_columns();
+    for (const int index : scan->used_) list.push_back(Identifier(shape.columns[index].name));
+  }
+  scan->cells_.resize(std::max(shape.columns.size(), list.size()));
+  scan->extra_.resize(wanted.extra.size());
+  list.insert(list.end(), wanted.extra.begin(), wanted.extra.end());
+  const std::string order = wanted.ordered ? ScanOrder(shape, config) : "";
+  scan->query_ = "SELECT " + absl::StrJoin(list, ", ") + ScanSource(table, wanted.where) +
+                 (order.empty() ? "" : " ORDER BY " + order) +
+                 (wanted.limit == 0 ? "" : absl::StrFormat(" LIMIT %d", wanted.limit));
   // Physical order holds only for one process reading from the table's start. Row security would
   // hide rows that the stream does send; with it off, that is an error instead.
   RETURN_IF_ERROR(
       connection.Execute("SET synchronize_seqscans = off; SET max_parallel_workers_per_gather = 0; "
-                         "SET row_security = off"));
-  const absl::Cleanup restore = [&, timeout = connection.timeout()] {
-    connection.set_timeout(timeout);
-  };
-  connection.set_timeout(absl::InfiniteDuration());
-  RETURN_IF_ERROR(
-      connection.Send("SELECT " + absl::StrJoin(list, ", ") + ScanSource(table, options.where) +
-                          (order.empty() ? "" : " ORDER BY " + order) +
-                          (options.limit == 0 ? "" : absl::StrFormat(" LIMIT %d", options.limit)),
-                      options.parameters));
-  PQsetSingleRowMode(connection.get());
+                         "SET cursor_tuple_fraction = 1; SET row_security = off"));
+  return scan;
+}
 
-  std::vector<pgoutput::Cell> cells(shape.columns.size());
-  std::vector<pgoutput::Cell> extra(options.extra.size());
-  outbox::Record record;
-  while (true) {
-    ASSIGN_OR_RETURN(const Result result, connection.ReceiveOne());
-    if (result.get() == nullptr) return absl::OkStatus();
-    for (const Result::Row row : result) {
-      int field = 0;
-      for (const int index : used) cells[index] = row.Cell(field++);
-      for (pgoutput::Cell& cell : extra) cell = row.Cell(field++);
-      // A row does not know when it was committed, and an old timestamp could expire on arrival.
-      const absl::Status fault = binding->Map(cells, outbox::Origin{absl::Now()}, record);
-      if (!fault.ok() || !record.filtered || options.with_filtered)
-        RETURN_IF_ERROR(visit({record, fault, extra}));
-    }
+absl::Status TableScan::Declare(const std::string& cursor) {
+  return Run("DECLARE " + cursor + " NO SCROLL CURSOR FOR " + query_, {}).status();
+}
+
+absl::StatusOr<size_t> TableScan::Fetch(const std::string& cursor, size_t skip, size_t count,
+                                        const Visit& visit) {
+  // The server gathers the whole of a FETCH before it sends any.
+  constexpr size_t kRowsPerFetch = 1000;
+  std::string sql = skip == 0 ? "" : absl::StrFormat("MOVE %d IN %s;", skip, cursor);
+  for (size_t asked = 0; asked < count; asked += kRowsPerFetch)
+    absl::StrAppendFormat(&sql, "FETCH %d IN %s;", std::min(kRowsPerFetch, count - asked), cursor);
+  return Run(sql, visit);
+}
+
+absl::StatusOr<size_t> TableScan::Run(const std::string& sql, const Visit& visit) {
+  const absl::Cleanup restore = [&, timeout = connection_.timeout()] {
+    connection_.set_timeout(timeout);
+  };
+  connection_.set_timeout(absl::InfiniteDuration());
+  RETURN_IF_ERROR(connection_.Send(sql));
+  // A FETCH of ids is small, and quicker to take whole.
+  if (!options_.ids_only) connection_.ReceiveRowByRow();
+  for (size_t count = 0;;) {
+    ASSIGN_OR_RETURN(const Result result, connection_.ReceiveOne());
+    if (result.get() == nullptr) return count;
+    for (const Result::Row row : result) RETURN_IF_ERROR(Read(row, visit));
+    count += result.size();
   }
+}
+
+absl::Status TableScan::Read(const Result::Row& row, const Visit& visit) {
+  int field = 0;
+  for (const int index : used_) cells_[index] = row.Cell(field++);
+  for (pgoutput::Cell& cell : extra_) cell = row.Cell(field++);
+  if (options_.ids_only) {
+    const auto text = [&](int index) { return outbox::TextAt(cells_, index); };
+    record_.id = cells_[kId].bytes;
+    record_.table = table_;
+    record_.receipt =
+        record_.id.empty()
+            ? outbox::Receipt::Of(table_hash_, "", text(kKey), text(kPayload), text(kCreated))
+            : outbox::Receipt::OfId(table_hash_, record_.id, text(kCreated));
+    return visit({record_, absl::OkStatus(), extra_});
+  }
+  // A row does not know when it was committed, and an old timestamp could expire on arrival.
+  const absl::Status fault = binding_->Map(cells_, outbox::Origin{absl::Now()}, record_);
+  if (fault.ok() && record_.filtered && !options_.with_filtered) return absl::OkStatus();
+  return visit({record_, fault, extra_});
+}
+
+absl::Status ScanTable(Connection& connection, const OutboxTable& table, const OutboxConfig& config,
+                       outbox::Mapper& mapper, const ScanOptions& options,
+                       const TableScan::Visit& visit) {
+  ASSIGN_OR_RETURN(const outbox::TableShape shape, DescribeTable(connection, table));
+  ASSIGN_OR_RETURN(const std::unique_ptr<TableScan> scan,
+                   TableScan::Prepare(connection, table, shape, config, mapper, options));
+  return scan->ReadAll(visit);
 }
 
 }  // namespace walpost::postgres

@@ -15,12 +15,12 @@ class OutboxConfig;
 namespace walpost::postgres {
 
 struct ScanOptions {
-  std::string where;  // An SQL condition, which may use $1 and so on.
-  Connection::Parameters parameters;
+  std::string where;  // An SQL condition.
   bool ordered = true;
   std::vector<std::string> extra;  // SQL expressions to read beside each row.
   int limit = 0;                   // Zero for none.
   bool with_filtered = false;      // Also visit the rows that the configuration drops.
+  bool ids_only = false;           // A record then has only its id and most of its receipt.
 };
 
 struct ScannedRow {
@@ -30,11 +30,47 @@ struct ScannedRow {
 };
 
 // The one way to read events from a table, in the connection's current snapshot and in bounded
-// memory. It keeps to the publication's row filter, and leaves out rows that the configuration
-// drops. If `visit` fails, the connection cannot be used again.
+// memory. It keeps to the publication's row filter. If `visit` fails, the connection cannot be used
+// again.
+class TableScan {
+ public:
+  using Visit = std::function<absl::Status(const ScannedRow&)>;
+
+  // The connection and the mapper must outlive the result.
+  static absl::StatusOr<std::unique_ptr<TableScan>> Prepare(
+      Connection& connection, const OutboxTable& table, const outbox::TableShape& shape,
+      const OutboxConfig& config, outbox::Mapper& mapper, ScanOptions options);
+
+  absl::Status ReadAll(const Visit& visit) { return Run(query_, visit).status(); }
+  // Inside a transaction, the rows can be read in parts, and by several cursors.
+  absl::Status Declare(const std::string& cursor);
+  // Passes over `skip` rows, then reads up to `count`. Gives how many it read.
+  absl::StatusOr<size_t> Fetch(const std::string& cursor, size_t skip, size_t count,
+                               const Visit& visit);
+
+ private:
+  TableScan(Connection& connection, ScanOptions options, std::string table)
+      : connection_(connection), options_(std::move(options)), table_(std::move(table)) {}
+
+  absl::StatusOr<size_t> Run(const std::string& sql, const Visit& visit);
+  absl::Status Read(const Result::Row& row, const Visit& visit);
+
+  Connection& connection_;
+  const ScanOptions options_;
+  const std::string table_;
+  const uint64_t table_hash_ = outbox::StableHash(table_);
+  std::unique_ptr<outbox::Binding> binding_;
+  std::string query_;
+  std::vector<int> used_;  // For each field of the query, its cell.
+  std::vector<pgoutput::Cell> cells_;
+  std::vector<pgoutput::Cell> extra_;
+  outbox::Record record_;
+};
+
+// Reads the whole of such a scan.
 absl::Status ScanTable(Connection& connection, const OutboxTable& table, const OutboxConfig& config,
                        outbox::Mapper& mapper, const ScanOptions& options,
-                       const std::function<absl::Status(const ScannedRow&)>& visit);
+                       const TableScan::Visit& visit);
 
 // " FROM ... WHERE ..." for the rows that such a scan reads, as for counting them.
 std::string ScanSource(const OutboxTable& table, const std::string& where);

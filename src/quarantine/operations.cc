@@ -6,7 +6,9 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "kafka/checkpoint_store.h"
+#include "command/selection.h"
+#include "command/sender.h"
+#include "outbox/event_name.h"
 #include "outbox/router.h"
 #include "postgres/quote.h"
 #include "quarantine/parked_rows.h"
@@ -17,9 +19,13 @@ namespace {
 
 using postgres::Result;
 
-constexpr const char* kEventColumns =
-    "event_id, topic, key, problem, lacks, commit_lsn, ordinal, "
-    "(extract(epoch FROM parked_at) * 1000)::bigint";
+const std::string kEventColumns = std::string(
+                                      "event_id, topic, key, problem, lacks, commit_lsn, ordinal, "
+                                      "(extract(epoch FROM parked_at) * 1000)::bigint, ") +
+                                  kParkedRowColumn;
+// $2 and $3 are from Places.
+constexpr const char* kNamed =
+    "(commit_lsn, ordinal) IN (SELECT * FROM unnest($2::pg_lsn[], $3::bigint[]))";
 
 // In `sql`, {events} stands for the table and $1 for the relay's name. No table gives no rows.
 absl::StatusOr<Result> Query(Connections& connections, const std::string& sql,
@@ -45,6 +51,7 @@ report::QuarantinedEvent ReadEvent(const Result::Row& row, int first) {
   event.set_commit_lsn(row.Text(first + 5));
   event.set_ordinal(row.Int(first + 6));
   event.set_parked_at(HumanTime(absl::FromUnixMillis(row.Int(first + 7))));
+  event.set_table(ReadParkedRow(row.View(first + 8)).table);
   return event;
 }
 
@@ -53,20 +60,45 @@ absl::Status NotParked(const std::string& id) {
       .Hint("See walpost quarantine list, or find it in Kafka with walpost trace.");
 }
 
-// Fails unless every id is there.
-absl::StatusOr<std::vector<report::QuarantinedEvent>> Find(Connections& connections,
-                                                           const std::vector<std::string>& ids) {
-  ASSIGN_OR_RETURN(
-      const Result rows,
-      Query(connections,
-            absl::StrFormat("SELECT %s FROM {events} WHERE relay = $1 AND event_id = ANY ($2)",
-                            kEventColumns),
-            {postgres::ArrayOf(ids)}));
-  std::vector<report::QuarantinedEvent> events;
-  std::set<std::string> missing(ids.begin(), ids.end());
-  for (const Result::Row& row : rows) missing.erase(events.emplace_back(ReadEvent(row, 0)).id());
-  if (!missing.empty()) return NotParked(*missing.begin());
-  return events;
+struct Named {
+  report::QuarantinedEvent event;
+  outbox::Receipt receipt;
+};
+
+// In commit order for each id. Fails unless every id is there, and in one table only.
+absl::StatusOr<std::vector<Named>> Find(Connections& connections,
+                                        const std::vector<std::string>& ids) {
+  std::vector<Named> found;
+  for (const std::string& typed : ids) {
+    ASSIGN_OR_RETURN(const Result rows, Query(connections,
+                                              absl::StrFormat(R"sql(
+        SELECT %s FROM {events} WHERE relay = $1 AND right('/' || $2, length(event_id) + 1) = '/' || event_id
+        ORDER BY commit_lsn, ordinal)sql",
+                                                              kEventColumns),
+                                              {typed}));
+    std::set<std::string> tables;
+    for (const Result::Row& row : rows) {
+      const report::QuarantinedEvent event = ReadEvent(row, 0);
+      if (!outbox::NamesEvent(typed, event.table(), event.id())) continue;
+      tables.insert(event.table());
+      found.push_back({event, ReadParkedRow(row.View(8)).receipt});
+    }
+    if (tables.empty()) return NotParked(typed);
+    // Events that 0.1.0 parked have no table to be named by.
+    tables.erase("");
+    if (tables.size() > 1) return AmbiguousId(typed, tables);
+  }
+  return found;
+}
+
+postgres::Connection::Parameters Places(std::span<const Named> named) {
+  std::vector<std::string> lsns;
+  std::vector<std::string> ordinals;
+  for (const Named& one : named) {
+    lsns.push_back(one.event.commit_lsn());
+    ordinals.push_back(std::to_string(one.event.ordinal()));
+  }
+  return {postgres::ArrayOf(lsns), postgres::ArrayOf(ordinals)};
 }
 
 absl::Status CheckRetry(const report::QuarantinedEvent& event, bool redirected) {
@@ -125,16 +157,16 @@ absl::StatusOr<report::QuarantineList> ListQuarantine(Connections& connections,
 
 absl::StatusOr<report::QuarantinedRecord> ShowQuarantined(Connections& connections,
                                                           const std::string& id) {
+  ASSIGN_OR_RETURN(const std::vector<Named> named, Find(connections, {id}));
   ASSIGN_OR_RETURN(const Result rows, Query(connections,
                                             absl::StrFormat(R"sql(
       SELECT %s,
              (SELECT count(*) FROM {events} later
               WHERE (later.relay, sha256(later.lane)) = (e.relay, sha256(e.lane))
                 AND (later.commit_lsn, later.ordinal) > (e.commit_lsn, e.ordinal)), %s
-      FROM {events} e WHERE relay = $1 AND event_id = $2
-      ORDER BY e.commit_lsn, e.ordinal LIMIT 1)sql",
-                                                            kParkedColumns, kEventColumns),
-                                            {id}));
+      FROM {events} e WHERE relay = $1 AND %s)sql",
+                                                            kParkedColumns, kEventColumns, kNamed),
+                                            Places(std::span(named).first(1))));
   if (rows.empty()) return NotParked(id);
   ASSIGN_OR_RETURN(const relay::ParkedEvent parked, ReadParked(rows[0]));
   report::QuarantinedRecord record;
@@ -162,39 +194,47 @@ absl::StatusOr<report::QuarantineChange> RetryQuarantined(
     return ConfigError("topic %s holds walpost's checkpoints, and takes no events",
                        Quoted(*to_topic));
   }
-  ASSIGN_OR_RETURN(const std::vector<report::QuarantinedEvent> named, Find(connections, ids));
-  for (const report::QuarantinedEvent& event : named)
-    RETURN_IF_ERROR(CheckRetry(event, to_topic.has_value()));
-  ASSIGN_OR_RETURN(const Result released, Query(connections, R"sql(
+  ASSIGN_OR_RETURN(const std::vector<Named> named, Find(connections, ids));
+  for (const Named& one : named) RETURN_IF_ERROR(CheckRetry(one.event, to_topic.has_value()));
+  postgres::Connection::Parameters parameters = Places(named);
+  parameters.push_back(to_topic);
+  ASSIGN_OR_RETURN(const Result released, Query(connections,
+                                                absl::StrFormat(R"sql(
       UPDATE {events}
       SET problem = NULL, lacks = NULL,
-          topic = CASE WHEN lacks = 'topic' OR event_id = ANY ($2) THEN coalesce($3::text, topic)
-                       ELSE topic END
-      WHERE relay = $1 AND problem IS NOT NULL AND (event_id = ANY ($2) OR $2 = '{}')
-        AND (lacks IS NULL OR (lacks = 'topic' AND $3::text IS NOT NULL)))sql",
-                                                {postgres::ArrayOf(ids), to_topic}));
+          topic = CASE WHEN lacks = 'topic' OR %1$s THEN coalesce($4::text, topic) ELSE topic END
+      WHERE relay = $1 AND problem IS NOT NULL AND (%1$s OR $2 = '{}')
+        AND (lacks IS NULL OR (lacks = 'topic' AND $4::text IS NOT NULL)))sql",
+                                                                kNamed),
+                                                parameters));
   return Changed(connections, "released", released);
 }
 
 absl::StatusOr<report::QuarantineChange> DropQuarantined(
     Connections& connections, const std::vector<std::string>& ids, const std::string& reason,
     const std::function<bool(const std::string& consequence)>& confirm) {
-  ASSIGN_OR_RETURN(const std::vector<report::QuarantinedEvent> named, Find(connections, ids));
+  ASSIGN_OR_RETURN(const std::vector<Named> named, Find(connections, ids));
   if (!confirm(absl::StrFormat("Events that Kafka will never get: %s.", HumanCount(named.size()))))
     return Failure("nothing was dropped");
   // The record comes first, so that no event goes without one.
-  ASSIGN_OR_RETURN(kafka::CheckpointStore* const store, connections.Store());
-  for (const std::string& id : ids) {
+  Sender receipts(connections);
+  for (const auto& [event, receipt] : named) {
     ControlRecord record;
-    record.mutable_skip()->set_event_id(id);
-    record.mutable_skip()->set_reason(Printable(reason));
-    record.mutable_skip()->set_by(Operator());
-    RETURN_IF_ERROR(store->Write(record));
+    SkipOrder& order = *record.mutable_skip();
+    order.set_event_id(event.id());
+    order.set_table(event.table());
+    order.set_through_lsn(Lsn::Parse(event.commit_lsn()).value_or(Lsn{}).value);
+    order.set_through_ordinal(event.ordinal());
+    order.set_reason(Printable(reason));
+    order.set_by(Operator());
+    RETURN_IF_ERROR(connections.Write(record));
+    RETURN_IF_ERROR(receipts.Note(ReceiptBatch::SKIPPED, receipt));
   }
+  RETURN_IF_ERROR(receipts.Flush());
   ASSIGN_OR_RETURN(
       const Result dropped,
-      Query(connections, "DELETE FROM {events} WHERE relay = $1 AND event_id = ANY ($2)",
-            {postgres::ArrayOf(ids)}));
+      Query(connections, absl::StrCat("DELETE FROM {events} WHERE relay = $1 AND ", kNamed),
+            Places(named)));
   return Changed(connections, "dropped", dropped);
 }
 

@@ -1,6 +1,7 @@
 #include "quarantine/parked_rows.h"
 
 #include <glog/logging.h>
+#include <google/protobuf/io/coded_stream.h>
 
 #include <array>
 
@@ -53,7 +54,20 @@ std::string Encode(const relay::ParkedEvent& event) {
   }
   if (event.partition) record.set_partition(*event.partition);
   record.set_timestamp_ms(event.timestamp_ms);
-  return record.SerializeAsString();
+  ParkedRecord start;
+  ParkedRecord::Row& row = *start.mutable_row();
+  row.set_table(event.table);
+  row.set_identity(event.receipt.identity);
+  row.set_content(event.receipt.content);
+  row.set_created_us(event.receipt.created_us);
+  row.set_topic_hash(outbox::StableHash(Printable(event.topic)));
+  return start.SerializeAsString() + record.SerializeAsString();
+}
+
+void Decode(const ParkedRecord::Row& row, relay::ParkedEvent& event) {
+  event.table = row.table();
+  event.receipt = {row.identity(), row.created_us(), row.content()};
+  event.redirected = row.topic_hash() != outbox::StableHash(event.topic);
 }
 
 const char* NameOf(Lacks lacks) {
@@ -100,6 +114,19 @@ absl::StatusOr<relay::ParkedEvent> ReadParked(const postgres::Result::Row& row) 
   }
   if (record.has_partition()) event.partition = record.partition();
   event.timestamp_ms = record.timestamp_ms();
+  if (record.has_row()) Decode(record.row(), event);
+  return event;
+}
+
+relay::ParkedEvent ReadParkedRow(std::string_view bytea) {
+  constexpr uint32_t kRowTag = ParkedRecord::kRowFieldNumber << 3 | 2;
+  const std::string bytes = FromBytea(bytea);
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                               static_cast<int>(bytes.size()));
+  relay::ParkedEvent event;
+  if (input.ReadTag() != kRowTag) return event;
+  input.ReadLengthAndPushLimit();
+  if (ParkedRecord::Row row; row.ParseFromCodedStream(&input)) Decode(row, event);
   return event;
 }
 

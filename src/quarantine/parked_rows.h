@@ -18,6 +18,12 @@ inline constexpr int kParkedColumnCount = 10;
 
 absl::StatusOr<relay::ParkedEvent> ReadParked(const postgres::Result::Row& row);
 
+// The start of the column `record`, which holds what ReadParkedRow needs.
+inline constexpr const char* kParkedRowColumn = "substring(record FOR 256)";
+
+// Only the event's table and receipt, which are empty if 0.1.0 parked it.
+relay::ParkedEvent ReadParkedRow(std::string_view bytea);
+
 // `table` is quoted for SQL.
 absl::Status InsertParked(postgres::Connection& connection, const std::string& table,
                           const std::string& relay, const std::vector<relay::ParkedEvent>& events);

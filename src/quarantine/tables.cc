@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "outbox/table_name.h"
 #include "postgres/quote.h"
+#include "quarantine/parked_rows.h"
 #include "walpost/config.pb.h"
 
 namespace walpost::quarantine {
@@ -51,13 +52,26 @@ std::string QuarantineTables::Fill(const std::string& sql) const {
   return absl::StrReplaceAll(sql, {{"{events}", events}, {"{marks}", marks}});
 }
 
-absl::StatusOr<ParkedIds> ReadParkedIds(postgres::Connection& connection, const Config& config) {
-  ASSIGN_OR_RETURN(
-      const postgres::Result rows,
-      Select(connection, config, "SELECT event_id, problem IS NOT NULL FROM {events}"));
-  ParkedIds ids;
-  for (const postgres::Result::Row& row : rows) ids[row.Text(0)] |= row.Bool(1);
-  return ids;
+absl::Status ForEachParked(postgres::Connection& connection, const Config& config,
+                           const std::function<void(const relay::ParkedEvent&)>& visit) {
+  ASSIGN_OR_RETURN(const QuarantineTables tables, QuarantineTables::Of(config));
+  ASSIGN_OR_RETURN(const bool exist, tables.Exist(connection));
+  if (!exist) return absl::OkStatus();
+  RETURN_IF_ERROR(connection.Send(
+      absl::StrFormat("SELECT event_id, %s, left(problem, 1) FROM %s WHERE relay = $1",
+                      kParkedRowColumn, tables.events),
+      {config.name()}));
+  connection.ReceiveRowByRow();
+  while (true) {
+    ASSIGN_OR_RETURN(const postgres::Result rows, connection.ReceiveOne());
+    if (rows.get() == nullptr) return absl::OkStatus();
+    for (const postgres::Result::Row row : rows) {
+      relay::ParkedEvent event = ReadParkedRow(row.View(1));
+      event.id = row.Text(0);
+      event.problem = row.Text(2);
+      visit(event);
+    }
+  }
 }
 
 absl::StatusOr<Lsn> ReadParkedMark(postgres::Connection& connection, const Config& config) {

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "postgres/connection.h"
+#include "relay/quarantine_store.h"
 
 namespace walpost {
 class Config;
@@ -28,9 +29,9 @@ struct QuarantineTables {
 
 // These tell of this relay's events, and take a missing table for an empty one.
 
-// Their ids, each with whether the fault is its own.
-using ParkedIds = absl::flat_hash_map<std::string, bool>;
-absl::StatusOr<ParkedIds> ReadParkedIds(postgres::Connection& connection, const Config& config);
+// Shows `visit` the id, table and receipt of each, and whether it has a problem, in bounded memory.
+absl::Status ForEachParked(postgres::Connection& connection, const Config& config,
+                           const std::function<void(const relay::ParkedEvent&)>& visit);
 // What the last parking left for the checkpoint.
 absl::StatusOr<Lsn> ReadParkedMark(postgres::Connection& connection, const Config& config);
 absl::StatusOr<uint64_t> CountParked(postgres::Connection& connection, const Config& config);

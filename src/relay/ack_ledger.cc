@@ -6,9 +6,13 @@
 
 namespace walpost::relay {
 
-Ticket AckLedger::Add(Position position, absl::Time commit_time, size_t bytes) {
+Ticket AckLedger::Add(Position position, absl::Time commit_time, size_t bytes,
+                      const outbox::Receipt& receipt, ReceiptBatch::Kind kind) {
   const Ticket ticket = next_ticket();
-  entries_.push_back({.event = {position, commit_time}, .bytes = static_cast<uint32_t>(bytes)});
+  entries_.push_back({.event = {position, commit_time},
+                      .receipt = receipt,
+                      .bytes = static_cast<uint32_t>(bytes),
+                      .kind = static_cast<uint8_t>(kind)});
   bytes_ += bytes;
   transaction_open_ = true;
   return ticket;
@@ -40,6 +44,7 @@ void AckLedger::Ack(Ticket ticket) {
   while (!entries_.empty() && entries_.front().acked) {
     confirmable_ = std::max(confirmable_, entries_.front().releases);
     last_delivered_ = entries_.front().event;
+    receipts_.Add(static_cast<ReceiptBatch::Kind>(entries_.front().kind), entries_.front().receipt);
     entries_.pop_front();
     ++first_ticket_;
   }

@@ -34,6 +34,7 @@ class Checkpointer {
   Lsn confirmable() const { return confirmable_; }
   // No later session will be offered an event up to here.
   Position covered() const { return covered_; }
+  uint64_t deleted_rows() const { return next_.deleted_rows(); }
   Lsn parked() const { return Lsn{next_.parked_lsn()}; }
 
  private:

@@ -4,10 +4,12 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "base/lsn.h"
+#include "relay/control_state.h"
 #include "walpost/checkpoint.pb.h"
 
 namespace walpost::relay {
@@ -22,6 +24,22 @@ struct SlotFacts {
   std::optional<int64_t> safe_wal_bytes;
 };
 
+// An outbox table, or one of its descendants.
+struct RelationFacts {
+  // Why the slot does not carry its rows.
+  enum class Obstacle : uint8_t { kNone, kUnpublished, kUnlogged, kForeign };
+
+  uint32_t oid = 0;
+  std::string schema;
+  std::string name;
+  uint32_t outbox_oid = 0;
+  uint32_t filenode = 0;
+  // Changes with each catalog entry whose change could have kept inserts from the slot.
+  uint64_t stamp = 0;
+  uint64_t columns = 0;  // Of an outbox: changes with the columns that receipts are made of.
+  Obstacle obstacle = Obstacle::kNone;
+};
+
 // What PostgreSQL says about the stream at one moment.
 struct ServerFacts {
   Origin origin;
@@ -31,19 +49,9 @@ struct ServerFacts {
   std::optional<SlotFacts> slot;
   // What is wrong with the set-up, if anything: an unpublished table, a row filter and the like.
   absl::Status setup;
-};
-
-// Operators' standing orders.
-struct Orders {
-  std::optional<PauseOrder> pause;                      // Set while paused.
-  std::map<std::string, SkipOrder, std::less<>> skips;  // By event id.
-};
-
-// What the checkpoint topic says about one relay.
-struct ControlState {
-  std::optional<Checkpoint> checkpoint;
-  absl::Time checkpoint_time;
-  Orders orders;
+  // These two cost more, and only some looks fill them in. An outbox comes before its descendants.
+  std::vector<RelationFacts> relations;
+  std::optional<uint64_t> deleted_rows;  // By the server's statistics.
 };
 
 }  // namespace walpost::relay

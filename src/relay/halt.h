@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "base/status.h"
@@ -14,6 +15,15 @@ inline absl::Status OfferingSkip(const absl::Status& error, std::string_view id)
   return Error(error).Hint("%s%sTo pass over it for good: walpost skip %s --reason TEXT", hint,
                            hint.empty() ? "" : " ",
                            id.size() > kLongestShownId ? "ID" : ShellWord(id));
+}
+
+// Marks the error of a change that may be no event at all, and so is neither skipped nor parked.
+inline absl::Status AsUndecided(absl::Status error) {
+  error.SetPayload("undecided", absl::Cord());
+  return error;
+}
+inline bool IsUndecided(const absl::Status& error) {
+  return error.GetPayload("undecided").has_value();
 }
 
 }  // namespace walpost::relay

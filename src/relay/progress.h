@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "base/lsn.h"
+#include "relay/position.h"
 
 namespace walpost::relay {
 
@@ -40,12 +41,15 @@ struct Progress {
 
   Lsn received;
   Lsn confirmed;
+  Position settled_before;  // Every earlier event is delivered, parked or given up.
   uint64_t buffered_bytes = 0;
   // The commit time of the oldest event that has been read but not acknowledged.
   std::optional<absl::Time> oldest_undelivered;
   // How long PostgreSQL has said nothing though asked to, and Kafka has owed an answer.
   absl::Duration server_silence;
   absl::Duration broker_silence;
+  absl::Status receipts;  // Why none are stored, if so.
+  uint64_t rows_without_receipt = 0;
 };
 
 }  // namespace walpost::relay

@@ -21,7 +21,9 @@ ParkedEvent ParkedEvent::Copy(const outbox::Record& record) {
                     .key = Own(record.key),
                     .value = Own(record.value),
                     .partition = record.partition,
-                    .timestamp_ms = record.timestamp_ms};
+                    .timestamp_ms = record.timestamp_ms,
+                    .table = std::string(record.table),
+                    .receipt = record.receipt};
   for (const outbox::Header& header : record.headers)
     event.headers.emplace_back(header.name, Own(header.value));
   return event;
@@ -70,7 +72,7 @@ absl::Status Quarantine::Poll(std::vector<Ticket>& parked) {
 void Quarantine::Submit(std::optional<Position> covered, absl::Time now) {
   if (asking_) return;
   // What is out of the store now must not be given out again.
-  if (in_flight() || next() != nullptr) covered.reset();
+  if (is_out() || next() != nullptr) covered.reset();
   if (to_park_.empty() && !has_outcomes() && now < next_survey_ &&
       !(covered && Releasable(*covered))) {
     return;
@@ -91,16 +93,19 @@ void Quarantine::Submit(std::optional<Position> covered, absl::Time now) {
   store_.Submit(std::move(request));
 }
 
-// Events without a key have no order to keep, so each has a lane to itself.
-const std::string& Quarantine::LaneOf(const outbox::Record& record, Position position) {
-  if (!record.key) return lane_.assign(1, '\0').append(position.ToString()).append(1, '\1');
-  return lane_.assign(record.topic).append(1, '\0').append(*record.key).append(1, '\0');
+const std::string& LaneOf(const outbox::Record& record, Position position, std::string& lane) {
+  if (!record.key) return lane.assign(1, '\0').append(position.ToString()).append(1, '\1');
+  return lane.assign(record.topic).append(1, '\0').append(*record.key).append(1, '\0');
+}
+
+std::string ProblemOf(const absl::Status& fault) {
+  return OneLine(Error(fault.code(), MessageOf(fault)).Detail("%s", DetailOf(fault)));
 }
 
 Quarantine::Way Quarantine::WayOf(const outbox::Record& record, Position position) {
   if (lanes_.empty() || !record.key) [[likely]]
     return Way::kFree;
-  const auto found = lanes_.find(LaneOf(record, position));
+  const auto found = lanes_.find(LaneOf(record, position, lane_));
   // After a restart, the stream may bring events that are older than the parked ones.
   if (found == lanes_.end() || position < found->second.first) return Way::kFree;
   const Lane& lane = found->second;
@@ -108,11 +113,11 @@ Quarantine::Way Quarantine::WayOf(const outbox::Record& record, Position positio
 }
 
 size_t Quarantine::LanesWith(const outbox::Record& record, Position position) {
-  return lanes_.size() + (lanes_.contains(LaneOf(record, position)) ? 0 : 1);
+  return lanes_.size() + (lanes_.contains(LaneOf(record, position, lane_)) ? 0 : 1);
 }
 
 void Quarantine::Park(ParkedEvent event, Ticket ticket) {
-  event.lane = LaneOf(event.View(), event.position);
+  event.lane = LaneOf(event.View(), event.position, lane_);
   Block(event);
   to_park_.emplace_back(std::move(event), ticket);
 }
@@ -141,10 +146,18 @@ void Quarantine::Keep(std::string problem) {
                   released_.end());
 }
 
-size_t Quarantine::TakeAcks(std::vector<Ticket>& acked) {
+void Quarantine::ReceiptsStored() {
+  outcomes_.delivered.insert(outcomes_.delivered.end(), storing_.begin(), storing_.end());
+  storing_.clear();
+}
+
+size_t Quarantine::TakeAcks(std::vector<Ticket>& acked, ReceiptBatches& receipts) {
   if (!in_flight()) return 0;
   for (const Ticket ticket : acked) {
-    if (IsReleased(ticket)) outcomes_.delivered.push_back(PositionOf(ticket));
+    if (!IsReleased(ticket)) continue;
+    const ParkedEvent& event = released_[ticket & ~kReleased];
+    receipts.Add(event.redirected ? ReceiptBatch::REDIRECTED : ReceiptBatch::SENT, event.receipt);
+    acked_.push_back(event.position);
   }
   const size_t count = std::erase_if(acked, IsReleased);
   in_flight_ -= count;

@@ -2,12 +2,21 @@
 
 #include <deque>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/time/time.h"
 #include "relay/quarantine_store.h"
+#include "relay/receipt_batches.h"
 
 namespace walpost::relay {
+
+// Puts the name of the event's lane in `lane`. Events without a key have no order to keep, so each
+// has a lane to itself.
+const std::string& LaneOf(const outbox::Record& record, Position position, std::string& lane);
+
+// An event's fault, as the store keeps it.
+std::string ProblemOf(const absl::Status& fault);
 
 // A session's view of the quarantine: which keys are blocked, what is on its way into the store,
 // and what is on its way out to Kafka. Does no I/O.
@@ -51,24 +60,28 @@ class Quarantine {
   void Keep(std::string problem);
   // Forgets released events that are not yet sent. They are asked for again later.
   void Recall() { released_.resize(sent_); }
-  // Takes released events' tickets out of `acked`, and counts them.
-  size_t TakeAcks(std::vector<Ticket>& acked);
+  // Takes released events' tickets out of `acked`, adds their receipts, and counts them.
+  size_t TakeAcks(std::vector<Ticket>& acked, ReceiptBatches& receipts);
+  // An event leaves the store only once its receipt is safe, so that one of the two always tells
+  // of it.
+  void StoringReceipts() { storing_ = std::exchange(acked_, {}); }
+  void ReceiptsStored();
 
   static bool IsReleased(Ticket ticket) { return (ticket & kReleased) != 0; }
   Position PositionOf(Ticket ticket) const { return released_[ticket & ~kReleased].position; }
 
   bool in_flight() const { return in_flight_ > 0; }
   // The store knows what became of every released event that was offered to Kafka.
-  bool settled() const { return !in_flight() && !has_outcomes() && !reporting_; }
+  bool settled() const { return !is_out() && !has_outcomes() && !reporting_; }
   // Nothing can be released without an operator, or a later checkpoint.
   bool at_rest(Position covered) const { return ready_ && settled() && !Releasable(covered); }
 
  private:
   static constexpr Ticket kReleased = Ticket{1} << 62;
 
-  const std::string& LaneOf(const outbox::Record& record, Position position);
   void Block(const ParkedEvent& event);
   bool Releasable(Position covered) const { return first_free_ && *first_free_ <= covered; }
+  bool is_out() const { return in_flight() || !acked_.empty() || !storing_.empty(); }
   bool has_outcomes() const { return !outcomes_.delivered.empty() || !outcomes_.problems.empty(); }
 
   QuarantineStore& store_;
@@ -89,6 +102,8 @@ class Quarantine {
   std::vector<ParkedEvent> released_;
   size_t sent_ = 0;
   size_t in_flight_ = 0;
+  std::vector<Position> acked_;
+  std::vector<Position> storing_;
   bool long_backlog_ = false;
 };
 

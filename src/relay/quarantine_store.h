@@ -33,6 +33,10 @@ struct ParkedEvent {
   std::vector<std::pair<std::string, std::optional<std::string>>> headers;
   std::optional<int32_t> partition;
   int64_t timestamp_ms = 0;
+
+  std::string table;
+  outbox::Receipt receipt;
+  bool redirected = false;  // An operator has changed its topic.
 };
 
 // The parked events of one topic and key.

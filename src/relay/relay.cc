@@ -20,11 +20,12 @@ constexpr absl::Duration kReportInterval = absl::Milliseconds(250);
 
 }  // namespace
 
-Relay::Relay(const Options& options, Source& source, Sink& sink, QuarantineStore& quarantine,
-             const Clock& clock)
+Relay::Relay(const Options& options, Source& source, Publisher& publisher, ControlLink& store,
+             QuarantineStore& quarantine, const Clock& clock)
     : context_{.options = options,
                .source = source,
-               .sink = sink,
+               .publisher = publisher,
+               .store = store,
                .quarantine = quarantine,
                .clock = clock} {}
 
@@ -34,8 +35,9 @@ void Relay::Step() {
     case Phase::kWaiting:
       if (context_.clock.Now() >= wait_until_) Connect();
       break;
-    case Phase::kOpeningSink:
-      AwaitSink();
+    case Phase::kOpeningPublisher:
+    case Phase::kOpeningStore:
+      AwaitOpening();
       break;
     case Phase::kStreaming:
       Stream();
@@ -60,22 +62,30 @@ void Relay::Connect() {
   if (won.ok()) seen_past_target_.reset();
   // Without the slot, the checkpoint still tells a broken stream from one that was never set up.
   holds_slot_ = won.value_or(false);
-  context_.sink.Open(holds_slot_);
-  phase_ = Phase::kOpeningSink;
+  // Opening the publisher settles a crashed relay's last transaction, so the store is read after.
+  holds_slot_ ? context_.publisher.Open() : context_.store.Open(false);
+  phase_ = holds_slot_ ? Phase::kOpeningPublisher : Phase::kOpeningStore;
   wait_until_ = context_.clock.Now() + kReportInterval;
 }
 
-void Relay::AwaitSink() {
-  const absl::StatusOr<std::optional<Opened>> opened = context_.sink.PollOpen();
-  if (!opened.ok()) return Retry(opened.status());
-  if (!*opened) {
-    if (context_.clock.Now() < wait_until_) return;
-    wait_until_ = context_.clock.Now() + kReportInterval;
-    const absl::Status alive =
-        holds_slot_ ? context_.source.Report({}, {}, false) : absl::OkStatus();
-    if (!alive.ok()) Retry(alive);
-    return;
+void Relay::KeepSlotAlive() {
+  if (context_.clock.Now() < wait_until_) return;
+  wait_until_ = context_.clock.Now() + kReportInterval;
+  const absl::Status alive = holds_slot_ ? context_.source.Report({}, {}, false) : absl::OkStatus();
+  if (!alive.ok()) Retry(alive);
+}
+
+void Relay::AwaitOpening() {
+  if (phase_ == Phase::kOpeningPublisher) {
+    const absl::StatusOr<bool> open = context_.publisher.PollOpen();
+    if (!open.ok()) return Retry(open.status());
+    if (!*open) return KeepSlotAlive();
+    context_.store.Open(true);
+    phase_ = Phase::kOpeningStore;
   }
+  const absl::StatusOr<std::optional<Opened>> opened = context_.store.PollOpen();
+  if (!opened.ok()) return Retry(opened.status());
+  if (!*opened) return KeepSlotAlive();
   const std::optional<Checkpoint>& stored = (*opened)->control.checkpoint;
   if (seen_past_target_) {
     const ServerFacts seen = *std::exchange(seen_past_target_, {});
@@ -100,11 +110,19 @@ void Relay::Begin(const Opened& opened, const ServerFacts& server) {
   absl::StatusOr<Checkpoint> start = JudgeHistory(server, opened.control.checkpoint);
   if (!start.ok()) return Finish(start.status());
   start->set_generation(opened.generation);
-  context_.orders = opened.control.orders;
+  if (!opened.control.keeps_receipts())
+    start->set_receipts_since_us(absl::ToUnixMicros(context_.clock.WallNow()));
+  start->set_receipts_generation(opened.receipts.ok() ? opened.generation : 0);
+  LOG_IF(WARNING, !opened.receipts.ok()) << "storing no receipts: " << OneLine(opened.receipts);
+  context_.progress.receipts = opened.receipts;
+  context_.control = opened.control;
+  context_.source.Recall(context_.control);
+  start_ = {server, opened.control, start->receipts_since_us()};
   session_.emplace(context_, *start, server);
   phase_ = Phase::kStreaming;
   session_->Judge(server);
   if (session_->winding_down()) return;
+  session_->NoteDeletions(server);
   if (!server.setup.ok() && !established_) return Finish(server.setup);
   established_ = true;
   LOG_IF(INFO, !opened.control.checkpoint)
@@ -115,7 +133,7 @@ void Relay::Begin(const Opened& opened, const ServerFacts& server) {
 void Relay::Stream() {
   if (target_) session_->Hurry(*target_);
   session_->Step();
-  if (reached_target() && !session_->winding_down() && !session_->releasing()) {
+  if (reached_target() && !session_->winding_down() && !session_->releasing() && !lingering_) {
     Recheck();
     if (!session_->winding_down()) Stop();
   }
@@ -134,7 +152,7 @@ void Relay::Recheck() {
 void Relay::Observe(const absl::StatusOr<ServerFacts>& seen) {
   if (outcome_) return;
   if (!session_) {
-    if (Outage.Is(seen.status()) && phase_ == Phase::kOpeningSink) Retry(seen.status());
+    if (Outage.Is(seen.status()) && opening()) Retry(seen.status());
     if (seen.ok() && context_.progress.state == State::kStandby && phase_ == Phase::kWaiting &&
         target_ && seen->slot && seen->slot->confirmed >= *target_) {
       seen_past_target_ = *seen;
@@ -149,12 +167,21 @@ void Relay::Observe(const absl::StatusOr<ServerFacts>& seen) {
     return;
   }
   if (session_->winding_down()) return;
+  if (seen.ok() && seen->origin.timeline() == session_->origin().timeline())
+    session_->NoteDeletions(*seen);
   LOG_IF(WARNING, seen.ok() && !seen->setup.ok()) << OneLine(seen->setup);
   Origin known = session_->origin();
   if (!seen.ok() || !JudgePublication(seen->origin, known).ok() ||
       known.SerializeAsString() != session_->origin().SerializeAsString()) {
     Recheck();
   }
+}
+
+bool Relay::Restrain(std::optional<Position> barrier, bool linger) {
+  const bool changed = barrier != context_.barrier || linger != lingering_;
+  context_.barrier = barrier;
+  lingering_ = linger;
+  return changed;
 }
 
 void Relay::Stop() {
@@ -210,7 +237,8 @@ void Relay::Finish(absl::Status outcome) {
 void Relay::Close(bool gracefully) {
   session_.reset();
   // The producer goes first, so that none of its records can follow those of our successor.
-  context_.sink.Close();
+  context_.publisher.Close();
+  context_.store.Close();
   context_.quarantine.Close();
   context_.source.Close(gracefully);
   phase_ = Phase::kWaiting;

@@ -11,8 +11,8 @@ namespace walpost::relay {
 // drop both sides, back off and begin again. It does no I/O of its own, and one thread drives it.
 class Relay {
  public:
-  Relay(const Options& options, Source& source, Sink& sink, QuarantineStore& quarantine,
-        const Clock& clock);
+  Relay(const Options& options, Source& source, Publisher& publisher, ControlLink& store,
+        QuarantineStore& quarantine, const Clock& clock);
 
   // Call when either server has news, and at deadline(), until there is an outcome.
   void Step();
@@ -21,6 +21,17 @@ class Relay {
   bool reading() const { return session_ && session_->reading(); }
   const std::optional<absl::Status>& outcome() const { return outcome_; }
   const Progress& progress() const { return context_.progress; }
+
+  // How things stood when the present session began. Null between sessions.
+  struct Start {
+    ServerFacts server;
+    ControlState control;
+    int64_t receipts_since_us = 0;
+  };
+  const Start* start() const { return session_ ? &start_ : nullptr; }
+  // Sends no event from `barrier` on, so that rows from the table can go first. While it is to
+  // `linger`, it does not stop at its target. Gives whether that is a change.
+  bool Restrain(std::optional<Position> barrier, bool linger);
 
   // Drains, confirms and ends.
   void Stop();
@@ -31,10 +42,12 @@ class Relay {
   void Observe(const absl::StatusOr<ServerFacts>& seen);
 
  private:
-  enum class Phase : uint8_t { kWaiting, kOpeningSink, kStreaming };
+  enum class Phase : uint8_t { kWaiting, kOpeningPublisher, kOpeningStore, kStreaming };
 
   void Connect();
-  void AwaitSink();
+  bool opening() const { return !session_ && phase_ != Phase::kWaiting; }
+  void AwaitOpening();
+  void KeepSlotAlive();
   void Begin(const Opened& opened, const ServerFacts& server);
   void Stream();
   void Recheck();
@@ -47,6 +60,7 @@ class Relay {
 
   SessionContext context_;
   std::optional<Session> session_;
+  Start start_;
   Phase phase_ = Phase::kWaiting;
   bool holds_slot_ = false;
   // Both servers have accepted this configuration, so a later refusal is an incident to outlast.
@@ -57,6 +71,7 @@ class Relay {
   absl::Time last_failure_ = absl::InfinitePast();
 
   bool stopping_ = false;
+  bool lingering_ = false;
   std::optional<Lsn> target_;
   std::optional<ServerFacts> seen_past_target_;  // While another relay holds the slot.
   std::optional<absl::Status> outcome_;

@@ -58,7 +58,7 @@ void Session::Step() {
     if (absl::Status status = Read(); !status.ok()) Fail(std::move(status));
     StoreCheckpoint();
     if (quarantine_) {
-      const bool may_release = !winding_down() && !context_.orders.pause;
+      const bool may_release = !winding_down() && !paused();
       quarantine_->Submit(may_release ? std::optional(checkpointer_.covered()) : std::nullopt,
                           now_);
     }
@@ -79,7 +79,7 @@ bool Session::reading() const {
 }
 
 bool Session::releasing() const {
-  return quarantine_ && !context_.orders.pause && !quarantine_->at_rest(checkpointer_.covered());
+  return quarantine_ && !paused() && !quarantine_->at_rest(checkpointer_.covered());
 }
 
 absl::Time Session::deadline() const {
@@ -111,26 +111,43 @@ void Session::Judge(const ServerFacts& server) {
   }
 }
 
-void Session::CollectNews() {
-  const bool nothing_owed = !in_flight() && !checkpointer_.storing();
-  Deliveries& deliveries = news_.deliveries;
-  deliveries.acked.clear();
-  context_.sink.Poll(news_);
-  if (nothing_owed || !deliveries.acked.empty() || (!in_flight() && news_.checkpoint_stored)) {
-    broker_heard_ = now_;
-  }
-  if (news_.orders) {
-    context_.orders = *std::exchange(news_.orders, std::nullopt);
+void Session::NoteDeletions(const ServerFacts& server) {
+  if (!deletions_ && server.deleted_rows && *server.deleted_rows != checkpointer_.deleted_rows())
+    deletions_ = {server.wal_end, *server.deleted_rows};
+}
+
+void Session::CollectControlNews() {
+  ControlNews news;
+  context_.store.Poll(news);
+  deliveries_.failure.Update(news.failure);
+  if (news.control) {
+    context_.control = *std::move(news.control);
+    context_.source.Recall(context_.control);
     offer_again_ = absl::InfinitePast();
   }
-  if (quarantine_) context_.progress.delivered += quarantine_->TakeAcks(deliveries.acked);
+  if (news.receipts_allowed) WindDown(absl::OkStatus(), kFailureGrace);
+  if (!news.checkpoint_stored) return;
+  if (!in_flight()) broker_heard_ = now_;
+  checkpointer_.Stored();
+  if (quarantine_) quarantine_->ReceiptsStored();
+  committing_ = false;
+  context_.progress.delivered += std::exchange(uncommitted_, 0);
+}
+
+void Session::CollectNews() {
+  const bool nothing_owed = !in_flight() && !checkpointer_.storing();
+  Deliveries& deliveries = deliveries_;
+  deliveries.acked.clear();
+  context_.publisher.Poll(deliveries);
+  if (nothing_owed || !deliveries.acked.empty()) broker_heard_ = now_;
+  if (const size_t released =
+          quarantine_ ? quarantine_->TakeAcks(deliveries.acked, ledger_.receipts()) : 0) {
+    context_.progress.delivered += released;
+    checkpointer_.Amend();
+  }
   CountDelivered();
   for (const Ticket ticket : deliveries.acked) ledger_.Ack(ticket);
-  if (std::exchange(news_.checkpoint_stored, false)) {
-    checkpointer_.Stored();
-    committing_ = false;
-    context_.progress.delivered += std::exchange(uncommitted_, 0);
-  }
+  CollectControlNews();
   if (!deliveries.failure.ok()) {
     NoteRefusal(deliveries);
     WindDown(deliveries.failure, {});
@@ -141,7 +158,7 @@ void Session::CollectNews() {
 }
 
 void Session::CountDelivered() {
-  const std::vector<Ticket>& acked = news_.deliveries.acked;
+  const std::vector<Ticket>& acked = deliveries_.acked;
   if (acked.empty()) return;
   (context_.options.exactly_once ? uncommitted_ : context_.progress.delivered) += acked.size();
   const absl::Time wall = context_.clock.WallNow();
@@ -239,14 +256,17 @@ absl::Time Session::CheckpointDue() const {
 }
 
 void Session::StoreCheckpoint() {
+  if (deletions_ && ledger_.confirmable() >= deletions_->first)
+    checkpointer_.Amend().set_deleted_rows(std::exchange(deletions_, std::nullopt)->second);
   if (checkpointer_.storing() || (!committing_ && now_ < CheckpointDue())) return;
   if (context_.options.exactly_once) {
     committing_ = true;
     if (!ledger_.empty()) return;
   }
-  if (absl::Status status = context_.sink.Store(checkpointer_.Start(now_)); !status.ok()) {
-    WindDown(std::move(status), {});
-  }
+  std::vector<ReceiptBatch> receipts = ledger_.receipts().Take();
+  if (!context_.progress.receipts.ok()) receipts.clear();
+  if (quarantine_) quarantine_->StoringReceipts();
+  context_.store.Store(checkpointer_.Start(now_), std::move(receipts));
 }
 
 void Session::Report() {
@@ -264,6 +284,8 @@ void Session::UpdateProgress() {
   Progress& progress = context_.progress;
   progress.received = feedback_.received();
   progress.confirmed = feedback_.confirmed();
+  progress.settled_before = holding_ && drained() ? position_ : Position{progress.confirmed};
+  progress.rows_without_receipt = context_.control.rows_without_receipt();
   progress.buffered_bytes = ledger_.bytes();
   progress.server_silence = feedback_.silence(now_);
   progress.broker_silence = now_ - broker_heard_;
@@ -275,7 +297,7 @@ void Session::UpdateProgress() {
     progress.oldest_undelivered.reset();
   }
   if (winding_down()) return;
-  if (context_.orders.pause) {
+  if (paused()) {
     progress.state = State::kPaused;
   } else {
     progress.state = context_.halted_at ? State::kHalted : State::kStreaming;

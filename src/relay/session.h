@@ -5,13 +5,14 @@
 #include "base/clock.h"
 #include "relay/ack_ledger.h"
 #include "relay/checkpointer.h"
+#include "relay/control_link.h"
 #include "relay/feedback.h"
 #include "relay/options.h"
 #include "relay/overlap.h"
 #include "relay/progress.h"
+#include "relay/publisher.h"
 #include "relay/quarantine.h"
 #include "relay/refusals.h"
-#include "relay/sink.h"
 #include "relay/source.h"
 
 namespace walpost::relay {
@@ -20,11 +21,13 @@ namespace walpost::relay {
 struct SessionContext {
   const Options options;
   Source& source;
-  Sink& sink;
+  Publisher& publisher;
+  ControlLink& store;
   QuarantineStore& quarantine;
   const Clock& clock;
   Progress progress;
-  Orders orders;
+  ControlState control;
+  std::optional<Position> barrier;  // No event from here on is sent.
   Refusals refusals;
   std::optional<Position> halted_at;
   absl::Status halt;  // Why, while that is set.
@@ -33,8 +36,8 @@ struct SessionContext {
   absl::Duration patience = absl::Seconds(30);
 };
 
-// Streaming, from an open source and sink until the first doubt. It never blocks and never retries:
-// it winds down what it can, and ends.
+// Streaming, from an open source, publisher and store until the first doubt. It never blocks and
+// never retries: it winds down what it can, and ends.
 class Session {
  public:
   Session(SessionContext& context, const Checkpoint& start, const ServerFacts& server);
@@ -50,6 +53,8 @@ class Session {
   void WindDown(absl::Status reason, absl::Duration grace);
   // Checks the publication against fresh facts.
   void Judge(const ServerFacts& server);
+  // Puts the count in the checkpoint, once the stream has passed the moment of its taking.
+  void NoteDeletions(const ServerFacts& server);
   // The position that the session should confirm as soon as it can, instead of at leisure.
   void Hurry(Lsn target) { hurry_to_ = target; }
 
@@ -68,6 +73,7 @@ class Session {
 
  private:
   void CollectNews();
+  void CollectControlNews();
   void CountDelivered();
   void NoteRefusal(const Deliveries& deliveries);
   absl::Status Read();
@@ -80,13 +86,15 @@ class Session {
   bool in_flight() const { return !ledger_.empty() || (quarantine_ && quarantine_->in_flight()); }
 
   // What becomes of each event; in session_events.cc.
-  bool may_send() const { return !committing_ && !alone_ && !context_.orders.pause; }
+  bool may_send() const { return !committing_ && !alone_ && !paused(); }
+  bool paused() const { return context_.control.orders.pause.has_value(); }
   absl::Status Offer();
   absl::StatusOr<bool> Send(const outbox::Record& record, Position position, Ticket ticket);
   absl::Status Reject(const absl::Status& fault, ParkedEvent::Lacks lacks);
   void Halt(const std::string& id, const absl::Status& fault);
   void Park(std::string problem, ParkedEvent::Lacks lacks);
-  Ticket Enter(size_t bytes);
+  Ticket Enter(size_t bytes, const outbox::Receipt& receipt = {},
+               ReceiptBatch::Kind kind = ReceiptBatch::SENT);
   void ClearHalt(Position passed);
   absl::Status CollectParked();
   absl::Status Release();
@@ -105,7 +113,7 @@ class Session {
   absl::Time commit_time_;
   bool catching_up_ = false;
 
-  // The event at position_ is read but not yet taken by the sink.
+  // The event at position_ is read but not yet taken by the publisher.
   bool holding_ = false;
   absl::Time offer_again_ = absl::InfinitePast();
   outbox::Record record_;
@@ -113,7 +121,8 @@ class Session {
   bool after_verdict_ = false;
   bool awaits_checkpoint_ = false;  // An event cannot go until all before it is recorded.
 
-  SinkNews news_;
+  Deliveries deliveries_;
+  std::optional<std::pair<Lsn, uint64_t>> deletions_;
   uint64_t uncommitted_ = 0;  // Acknowledged inside the open Kafka transaction.
   bool committing_ = false;   // That transaction takes no more records.
   bool more_to_read_ = true;

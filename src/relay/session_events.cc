@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "outbox/event_name.h"
 #include "outbox/topic_fault.h"
 #include "relay/halt.h"
 #include "relay/session.h"
@@ -14,25 +15,32 @@ namespace {
 
 using Lacks = ParkedEvent::Lacks;
 
+// Reached only while the control store is stuck and the destination is not.
+constexpr size_t kMostUnstoredReceipts = size_t{1} << 19;
 constexpr absl::Duration kHaltRetryInterval = absl::Seconds(1);
 // PostgreSQL takes a gigabyte in one statement, and bytes travel as hex.
 constexpr size_t kLargestParked = size_t{256} << 20;
 
-std::string Problem(const absl::Status& fault) {
-  return OneLine(Error(fault.code(), MessageOf(fault)).Detail("%s", DetailOf(fault)));
-}
-
 }  // namespace
 
-// Gives the held event to the sink, unless something says to wait.
+// Gives the held event to the publisher, unless something says to wait.
 absl::Status Session::Offer() {
   // Released events go first, or a suspect among them would never find the relay drained.
   if (!may_send() || now_ < offer_again_ || (quarantine_ && quarantine_->next() != nullptr))
     return absl::OkStatus();
   if (ledger_.bytes() >= context_.options.buffer_bytes) return absl::OkStatus();
+  if ((context_.barrier && position_ >= *context_.barrier) ||
+      ledger_.receipts().size() >= kMostUnstoredReceipts) [[unlikely]] {
+    awaits_checkpoint_ = true;
+    return absl::OkStatus();
+  }
 
   if (absl::Status mapped = context_.source.Map(position_, record_); !mapped.ok()) [[unlikely]] {
     return Reject(mapped, outbox::IsTopicFault(mapped) ? Lacks::kTopic : Lacks::kContent);
+  }
+  if (record_.filtered && record_.receipt.identity != 0) {
+    ledger_.Ack(Enter(0, record_.receipt, ReceiptBatch::FILTERED));
+    return absl::OkStatus();
   }
   if (record_.filtered) {
     holding_ = false;
@@ -51,14 +59,14 @@ absl::Status Session::Offer() {
   const absl::StatusOr<bool> taken = Send(record_, position_, ledger_.next_ticket());
   if (!taken.ok()) [[unlikely]]
     return Reject(taken.status(), Lacks::kNothing);
-  if (*taken) Enter(record_.size() + kRecordOverhead);
+  if (*taken) Enter(record_.size() + kRecordOverhead, record_.receipt);
   return absl::OkStatus();
 }
 
 absl::StatusOr<bool> Session::Send(const outbox::Record& record, Position position, Ticket ticket) {
   const bool suspect = context_.refusals.IsSuspect(position);
   if (!suspect && !after_verdict_) [[likely]]
-    return context_.sink.Send(record, ticket);
+    return context_.publisher.Send(record, ticket);
   // A refusal ends the session, so all before a suspect is recorded first. So is what became of a
   // culprit, or the next one would undo it, and the two would take turns for ever.
   if (!drained()) {
@@ -68,20 +76,23 @@ absl::StatusOr<bool> Session::Send(const outbox::Record& record, Position positi
   const absl::Status verdict = context_.refusals.TakeVerdict(position);
   after_verdict_ = !verdict.ok();
   RETURN_IF_ERROR(verdict);
-  ASSIGN_OR_RETURN(const bool taken, context_.sink.Send(record, ticket));
+  ASSIGN_OR_RETURN(const bool taken, context_.publisher.Send(record, ticket));
   if (taken && suspect) alone_ = position;
   return taken;
 }
 
 absl::Status Session::Reject(const absl::Status& fault, Lacks lacks) {
   if (!Undeliverable.Is(fault)) return fault;
-  const std::string id = record_.id.empty() ? position_.ToString() : std::string(record_.id);
+  const std::string bare_id = record_.id.empty() ? position_.ToString() : std::string(record_.id);
+  const std::string id = outbox::EventName(record_.table, bare_id, origin().tables_size() > 1);
   const size_t most_keys = context_.options.max_blocked_keys;
-  if (const auto skip = context_.orders.skips.find(id); skip != context_.orders.skips.end()) {
-    LOG(WARNING) << "skipped event " << Quoted(id)
-                 << " on an operator's order: " << skip->second.reason();
+  if (IsUndecided(fault)) {
+    Halt("", fault);
+  } else if (const SkipOrder* const skip = context_.control.orders.SkipInStream(
+                 record_.table, bare_id, position_, commit_time_)) {
+    LOG(WARNING) << "skipped event " << Quoted(id) << " on an operator's order: " << skip->reason();
     ++context_.progress.skipped;
-    ledger_.Ack(Enter(0));
+    ledger_.Ack(Enter(0, record_.receipt, ReceiptBatch::SKIPPED));
   } else if (!quarantine_ || most_keys == 0 || record_.size() > kLargestParked) {
     Halt(id, fault);
   } else if (quarantine_->LanesWith(record_, position_) > most_keys) {
@@ -89,14 +100,15 @@ absl::Status Session::Reject(const absl::Status& fault, Lacks lacks) {
                                "list, or raise delivery.max_blocked_keys.",
                                HumanCount(most_keys)));
   } else {
-    LOG(WARNING) << "quarantined event " << Quoted(id) << ": " << Problem(fault);
-    Park(Problem(fault), lacks);
+    LOG(WARNING) << "quarantined event " << Quoted(id) << ": " << ProblemOf(fault);
+    Park(ProblemOf(fault), lacks);
   }
   return absl::OkStatus();
 }
 
 void Session::Halt(const std::string& id, const absl::Status& fault) {
-  const absl::Status halt = OfferingSkip(WithContext(fault, "cannot send event " + Quoted(id)), id);
+  const absl::Status halt =
+      id.empty() ? fault : OfferingSkip(WithContext(fault, "cannot send event " + Quoted(id)), id);
   context_.halt = halt;
   context_.progress.halted_event = id;
   context_.halted_at = position_;
@@ -115,10 +127,10 @@ void Session::Park(std::string problem, Lacks lacks) {
 }
 
 // Moves the held event into the ledger.
-Ticket Session::Enter(size_t bytes) {
+Ticket Session::Enter(size_t bytes, const outbox::Receipt& receipt, ReceiptBatch::Kind kind) {
   holding_ = false;
   if (!alone_) ClearHalt(position_);
-  return ledger_.Add(position_, commit_time_, bytes);
+  return ledger_.Add(position_, commit_time_, bytes, receipt, kind);
 }
 
 void Session::ClearHalt(Position passed) {
@@ -143,15 +155,15 @@ absl::Status Session::CollectParked() {
 
 absl::Status Session::Release() {
   if (!quarantine_) return absl::OkStatus();
-  if (winding_down() || context_.orders.pause) quarantine_->Recall();
+  if (winding_down() || paused()) quarantine_->Recall();
   while (quarantine_->next() != nullptr && may_send()) {
     const ParkedEvent& event = *quarantine_->next();
     const absl::StatusOr<bool> taken =
         Send(event.View(), event.position, quarantine_->next_ticket());
     if (Undeliverable.Is(taken.status())) {
       LOG(WARNING) << "event " << Quoted(event.id)
-                   << " stays in quarantine: " << Problem(taken.status());
-      quarantine_->Keep(Problem(taken.status()));
+                   << " stays in quarantine: " << ProblemOf(taken.status());
+      quarantine_->Keep(ProblemOf(taken.status()));
     } else if (taken.value_or(false)) {
       quarantine_->Sent();
     } else {

@@ -42,6 +42,9 @@ class Source {
   // Asks the server afresh. Once Open has given true, it fails unless the slot is still ours.
   virtual absl::StatusOr<ServerFacts> Inspect() = 0;
 
+  // Takes what is on record about whose changes are events: before the first Next, and whenever it
+  // changes.
+  virtual void Recall(const ControlState& control) = 0;
   // Never blocks.
   virtual absl::Status Next(Item& item) = 0;
   // The record of the last kEvent, valid until Next. It may be asked for again. The error is

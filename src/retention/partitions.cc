@@ -1,8 +1,10 @@
 #include "retention/partitions.h"
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
+#include "format/pg_text.h"
 #include "postgres/errors.h"
 #include "postgres/quote.h"
 
@@ -84,10 +86,13 @@ absl::StatusOr<std::vector<Partition>> DatePartitions::List(const char* query,
   ASSIGN_OR_RETURN(const postgres::Result rows,
                    connection_.Query(absl::StrCat(kBounds, query),
                                      {absl::StrCat(selection_.table.oid), parameter}));
+  const auto micros = [](std::string_view text) {
+    return absl::ToUnixMicros(format::ParseTimestamp(text).value_or(absl::InfinitePast()));
+  };
   std::vector<Partition> partitions;
   for (const postgres::Result::Row row : rows) {
     partitions.push_back({row.IsNull(0) ? selection_.table.schema : row.Text(0), row.Text(1),
-                          row.Text(2), row.Text(3)});
+                          row.Text(2), row.Text(3), micros(row.View(2)), micros(row.View(3))});
   }
   return partitions;
 }
@@ -124,18 +129,22 @@ absl::StatusOr<PartitionContents> ContentsOf(postgres::Connection& connection,
   return PartitionContents{static_cast<uint64_t>(sums[0].Int(0)), sums[0].Text(1)};
 }
 
-absl::StatusOr<bool> DatePartitions::Drop(const Partition& partition,
-                                          const PartitionContents& expected) {
-  bool unchanged = false;
+absl::Status DatePartitions::Drop(std::span<Doomed> partitions) {
   const auto drop = [&]() -> absl::Status {
-    // This waits for transactions that have written to it, and holds off only its own writers.
-    RETURN_IF_ERROR(connection_.Execute("LOCK " + partition.Sql() + " IN SHARE MODE"));
-    ASSIGN_OR_RETURN(const PartitionContents contents, ContentsOf(connection_, partition));
-    unchanged = contents == expected;
-    return unchanged ? connection_.Execute("DROP TABLE " + partition.Sql()) : absl::OkStatus();
+    std::vector<std::string> unchanged;
+    for (Doomed& doomed : partitions) {
+      // This waits for transactions that have written to it, and holds off only its own writers.
+      RETURN_IF_ERROR(connection_.Execute("LOCK " + doomed.partition.Sql() + " IN SHARE MODE"));
+      ASSIGN_OR_RETURN(const PartitionContents contents, ContentsOf(connection_, doomed.partition));
+      doomed.dropped = contents == doomed.expected;
+      if (doomed.dropped) unchanged.push_back(doomed.partition.Sql());
+    }
+    if (unchanged.empty()) return absl::OkStatus();
+    return connection_.Execute("DROP TABLE " + absl::StrJoin(unchanged, ", "));
   };
-  RETURN_IF_ERROR(InBriefTransaction(connection_, kLockTimeout, drop));
-  return unchanged;
+  absl::Status status = InBriefTransaction(connection_, kLockTimeout, drop);
+  for (Doomed& doomed : partitions) doomed.dropped &= status.ok();
+  return status;
 }
 
 }  // namespace walpost::retention

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ struct Partition {
   std::string name;
   std::string from;  // Empty if it has no lower bound.
   std::string to;
+  int64_t from_us = INT64_MIN;  // The same, as a Receipt has times.
+  int64_t to_us = 0;
 
   std::string Display() const { return schema + "." + name; }
   std::string Sql() const;
@@ -39,13 +42,18 @@ class DatePartitions {
   // Those that are missing for the next week, or the next two if they are wider, oldest first.
   absl::StatusOr<std::vector<Partition>> Coming();
   absl::StatusOr<std::vector<Partition>> EndingBy(absl::Time cutoff);
-  // The SQL condition for a partition's rows.
+  // The SQL condition for the rows between a partition's bounds.
   std::string RowsOf(const Partition& partition) const;
 
   // These two lock the whole outbox for a moment, and give up rather than keep writers waiting.
   absl::Status Create(const Partition& partition);
-  // Gives false, and drops nothing, unless the partition holds just what is expected.
-  absl::StatusOr<bool> Drop(const Partition& partition, const PartitionContents& expected);
+  struct Doomed {
+    Partition partition;
+    PartitionContents expected;
+    bool dropped = false;
+  };
+  // Drops those that hold just what is expected.
+  absl::Status Drop(std::span<Doomed> partitions);
 
  private:
   absl::StatusOr<std::vector<Partition>> List(const char* query, const std::string& parameter);

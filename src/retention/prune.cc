@@ -1,98 +1,106 @@
 #include "retention/prune.h"
 
 #include <algorithm>
-#include <list>
+#include <deque>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/clock.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "command/progress_bar.h"
+#include "command/created_zone.h"
 #include "postgres/errors.h"
-#include "receipts/outstanding.h"
+#include "receipts/inquiry.h"
 #include "retention/partitions.h"
 
 namespace walpost::retention {
 namespace {
 
 using postgres::Connection;
+using receipts::Event;
+using receipts::Fate;
+using Doomed = DatePartitions::Doomed;
 
-// Prunes one table.
-class Pruner {
- public:
-  Pruner(Connections& connections, Connection& postgres, const Selection& selection,
-         const PruneOptions& options, report::PruneReport& report)
-      : connections_(connections),
-        selection_(selection),
-        options_(options),
-        report_(report),
-        partitions_(postgres, selection),
-        remover_(connections, selection, options.archive, report) {}
+// Each drop holds up the outbox's writers for a moment.
+constexpr size_t kDropsAtOnce = 10;
+// For the command, whose memory nobody else has to share.
+constexpr size_t kLargeBatch = 1'000'000;
 
-  // Creates the coming partitions, and finds those that are old enough to go.
-  absl::Status TendPartitions(absl::Time cutoff);
-  absl::Status Remove();
+// So that recover does not take these deletions for those of a gap's rows. Without the record it
+// only asks for --force, so a failure to write it is none of prune's.
+void RecordDeletions(Connections& connections, const relay::ControlState& control, uint64_t rows) {
+  if (!control.checkpoint) return;
+  ControlRecord record;
+  Pruned& pruned = *record.mutable_pruned();
+  pruned.set_deleted_rows(control.checkpoint->deleted_rows());
+  pruned.set_rows(
+      rows + (control.pruned.deleted_rows() == pruned.deleted_rows() ? control.pruned.rows() : 0));
+  connections.Write(record).IgnoreError();
+}
 
- private:
-  struct Expired {
-    Partition partition;
-    PartitionContents contents;  // What is to be dropped with it.
-    bool whole = false;
-  };
-
-  absl::Status CheckProof(const receipts::Outstanding& outstanding) const;
-  absl::Status RemoveRows();
-  // Gives the condition for the rows that are left to be deleted one by one.
-  absl::StatusOr<std::string> ChooseWholePartitions(Connection& snapshot,
-                                                    const receipts::Outstanding& outstanding,
-                                                    ProgressBar& bar);
-  absl::Status DropPartitions();
-
-  Connections& connections_;
-  const Selection& selection_;
-  const PruneOptions& options_;
-  report::PruneReport& report_;
-  DatePartitions partitions_;
-  Remover remover_;
-  std::vector<Expired> expired_;
+// One outbox's part of the work.
+struct Table {
+  DatePartitions partitions;
+  Remover remover;
+  int64_t unproven_before_us = INT64_MIN;  // As its created column reads.
+  std::vector<Doomed> expired;             // Oldest first.
 };
 
-absl::Status Pruner::Remove() {
-  RETURN_IF_ERROR(remover_.Prepare());
-  RETURN_IF_ERROR(RemoveRows());
-  return DropPartitions();
+class Pruner {
+ public:
+  Pruner(Connections& connections, const PruneOptions& options, report::PruneReport& report)
+      : connections_(connections), options_(options), report_(report) {}
+
+  absl::Status Run(absl::Time cutoff);
+
+ private:
+  bool IsUnprovenButGoes(const Event& event, const Table& table) const;
+  bool MayGo(const Event& event, const Table& table) const;
+  absl::Status Prepare(absl::Time cutoff);
+  absl::Status TendPartitions(const Selection& selection, Table& table);
+  // Gives each batch of the selections' rows to `use`, once their fates are known.
+  absl::Status ForEachBatch(std::span<const Selection> selections, bool with_rows,
+                            const std::function<absl::Status(receipts::Census&)>& use);
+  absl::Status ChooseWholePartitions(Selection& selection, Table& table);
+  absl::Status RemoveRows();
+  absl::Status DropPartitions(Table& table);
+
+  Connections& connections_;
+  const PruneOptions& options_;
+  report::PruneReport& report_;
+  std::vector<Selection> selections_;
+  std::deque<Table> tables_;  // One for each selection.
+  std::unique_ptr<ArchiveFile> file_;
+  std::optional<Connection> snapshot_;
+  std::optional<receipts::Vantage> vantage_;
+  bool searches_kafka_ = true;
+  absl::Duration searching_;
+};
+
+bool Pruner::IsUnprovenButGoes(const Event& event, const Table& table) const {
+  // A row whose receipt would still be there is known not to have been sent.
+  return event.lacking() && event.created_us < table.unproven_before_us &&
+         (event.fate == Fate::kPassedOver || !receipts::IsWithinReceipts(event, vantage_->horizon));
 }
 
-// Whether a row that is not outstanding is thereby known to be delivered.
-absl::Status Pruner::CheckProof(const receipts::Outstanding& outstanding) const {
-  RETURN_IF_ERROR(outstanding.doubt());
-  if (outstanding.any_nameless()) {
-    return Failure("an event that cannot be sent has no id to know its row by")
-        .Hint("walpost status or walpost quarantine list names it. Deal with it first.");
-  }
-  const Standing& standing = outstanding.standing();
-  if (!standing.server.slot) return absl::OkStatus();
-  const Checkpoint checkpoint = standing.control.checkpoint.value_or(Checkpoint());
-  if (std::ranges::count(checkpoint.origin().tables(), selection_.table.oid,
-                         &Membership::table_oid) > 0) {
-    return absl::OkStatus();
-  }
-  return Failure("no checkpoint shows that table %s has been relayed",
-                 Quoted(selection_.table.Display()))
-      .Hint("Run the relay first, then walpost verify.");
+bool Pruner::MayGo(const Event& event, const Table& table) const {
+  return event.delivered() || event.fate == Fate::kLeftOut || IsUnprovenButGoes(event, table);
 }
 
-absl::Status Pruner::TendPartitions(absl::Time cutoff) {
-  ASSIGN_OR_RETURN(const DatePartitions::Layout layout, partitions_.Inspect());
+absl::Status Pruner::TendPartitions(const Selection& selection, Table& table) {
+  if (!selection.table.partitioned) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const DatePartitions::Layout layout, table.partitions.Inspect());
   if (layout == DatePartitions::Layout::kAnotherRoles) {
-    report_.add_notes("Only the owner of table " + Quoted(selection_.table.Display()) +
+    report_.add_notes("Only the owner of table " + Quoted(selection.table.Display()) +
                       " can create and drop its partitions, so rows are deleted one by one.");
   }
   if (layout != DatePartitions::Layout::kOurs) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::vector<Partition> coming, partitions_.Coming());
+
+  ASSIGN_OR_RETURN(const std::vector<Partition> coming, table.partitions.Coming());
   for (const Partition& partition : coming) {
     const absl::Status created =
-        options_.dry_run ? absl::OkStatus() : partitions_.Create(partition);
+        options_.dry_run ? absl::OkStatus() : table.partitions.Create(partition);
     if (created.ok()) {
       report_.add_partitions_created(partition.Display());
       continue;
@@ -103,86 +111,179 @@ absl::Status Pruner::TendPartitions(absl::Time cutoff) {
     // The next run goes on from the newest, so only rows in the default partition excuse a hole.
     if (postgres::SqlState(created) != "23514") break;
   }
-  ASSIGN_OR_RETURN(std::vector<Partition> old, partitions_.EndingBy(cutoff));
-  for (Partition& partition : old) expired_.push_back({std::move(partition)});
+  ASSIGN_OR_RETURN(std::vector<Partition> old, table.partitions.EndingBy(selection.until));
+  for (Partition& partition : old) table.expired.push_back({std::move(partition)});
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> Pruner::ChooseWholePartitions(Connection& snapshot,
-                                                          const receipts::Outstanding& outstanding,
-                                                          ProgressBar& bar) {
-  std::string rest = "true";
-  // Archived rows leave batch by batch, so that none is copied twice.
-  if (options_.archive.any()) return rest;
-  for (Expired& expired : expired_) {
-    const std::string rows = partitions_.RowsOf(expired.partition);
-    uint64_t delivered = 0;
-    RETURN_IF_ERROR(ScanSelection(
-        connections_, snapshot, selection_, {.where = rows, .ordered = false},
-        [&](const SelectedRow& row) {
-          bar.Add();
-          if (outstanding.Of(row) == receipts::Outstanding::Reason::kNone && row.fault.ok())
-            ++delivered;
-          return absl::OkStatus();
-        }));
-    ASSIGN_OR_RETURN(PartitionContents contents, ContentsOf(snapshot, expired.partition));
-    if (contents.rows != delivered) continue;
-    expired.contents = std::move(contents);
-    expired.whole = true;
-    absl::StrAppend(&rest, " AND NOT (", rows, ")");
+absl::Status Pruner::Prepare(absl::Time cutoff) {
+  ASSIGN_OR_RETURN(selections_, SelectRows(connections_, {.until = cutoff}));
+  ASSIGN_OR_RETURN(Connection* const postgres, connections_.Postgres());
+  // At the usual cost the planner would read a small table whole for each batch of places.
+  RETURN_IF_ERROR(postgres->Execute("SET random_page_cost = 0.01; SET row_security = off"));
+  postgres->set_timeout(absl::Minutes(10));
+  const ArchiveOptions& archive = options_.archive;
+  absl::Status archiving;
+  if (!archive.file.empty() && !options_.dry_run) {
+    absl::StatusOr<std::unique_ptr<ArchiveFile>> file = ArchiveFile::Open(archive.file);
+    archiving = file.status();
+    if (file.ok()) file_ = *std::move(file);
   }
-  return rest;
+  for (const Selection& selection : selections_) {
+    Table& table = tables_.emplace_back(
+        Table{{*postgres, selection}, {connections_, selection, archive, file_.get(), report_}});
+    // Partitions first, since writers need them even while nothing can be removed.
+    RETURN_IF_ERROR(TendPartitions(selection, table));
+    if (!options_.unproven_before) continue;
+    ASSIGN_OR_RETURN(const absl::Time reading,
+                     ReadingAt(connections_, selection.table,
+                               *postgres::FindColumn(selection.shape, selection.created),
+                               *options_.unproven_before));
+    table.unproven_before_us = absl::ToUnixMicros(reading);
+  }
+  RETURN_IF_ERROR(archiving);
+  for (Table& table : tables_) RETURN_IF_ERROR(table.remover.Prepare());
+  return absl::OkStatus();
+}
+
+absl::Status Pruner::ForEachBatch(std::span<const Selection> selections, bool with_rows,
+                                  const std::function<absl::Status(receipts::Census&)>& use) {
+  using receipts::Inquiry;
+  const bool routine = options_.routine != nullptr;
+  receipts::Census::Options census_options{
+      .batch = routine ? receipts::Census::kBoundedBatch : kLargeBatch,
+      .for_kafka = searches_kafka_};
+  if (with_rows) {
+    census_options.extra = [&](const Selection& selection) {
+      return tables_[&selection - selections.data()].remover.extra();
+    };
+  }
+  receipts::Census census(connections_, *snapshot_, selections, vantage_->standing.control.orders,
+                          std::move(census_options));
+  while (true) {
+    ASSIGN_OR_RETURN(const bool more, census.ReadNext());
+    if (!more) return absl::OkStatus();
+    const absl::Time began = MonotonicNow();
+    RETURN_IF_ERROR(
+        receipts::Inquire(connections_, *vantage_, census,
+                          {.slot = routine ? Inquiry::Slot::kNever : Inquiry::Slot::kIfPossible,
+                           .kafka = Inquiry::Kafka::kIfAllowed}));
+    searching_ += MonotonicNow() - began;
+    if (!options_.dry_run) {
+      Sender sender(connections_);
+      RETURN_IF_ERROR(receipts::RecordFindings(census.events(), sender));
+    }
+    RETURN_IF_ERROR(use(census));
+  }
+}
+
+// Takes their rows out of the selection, which is then left with those to delete one by one.
+absl::Status Pruner::ChooseWholePartitions(Selection& selection, Table& table) {
+  std::vector<Doomed>& expired = table.expired;
+  // Archived rows leave batch by batch, so that none is copied twice.
+  if (expired.empty() || options_.archive.any()) return absl::OkStatus();
+  Selection old = selection;
+  old.where = table.partitions.RowsOf(
+      {.from = expired.front().partition.from, .to = expired.back().partition.to});
+  std::vector<uint64_t> removable(expired.size());
+  std::vector<uint64_t> unproven(expired.size());
+  RETURN_IF_ERROR(ForEachBatch({&old, 1}, false, [&](receipts::Census& census) {
+    for (const Event& event : census.events().all()) {
+      const auto own = std::ranges::upper_bound(
+          expired, event.created_us, {}, [](const Doomed& one) { return one.partition.to_us; });
+      if (own == expired.end() || event.created_us < own->partition.from_us) continue;
+      removable[own - expired.begin()] += MayGo(event, table) ? 1 : 0;
+      unproven[own - expired.begin()] += IsUnprovenButGoes(event, table) ? 1 : 0;
+    }
+    return absl::OkStatus();
+  }));
+  std::vector<Partition> runs;
+  for (size_t i = 0; i < expired.size(); ++i) {
+    const Partition& partition = expired[i].partition;
+    ASSIGN_OR_RETURN(PartitionContents contents, ContentsOf(*snapshot_, partition));
+    if (contents.rows != removable[i] || unproven[i] > 0) continue;
+    expired[i].expected = std::move(contents);
+    expired[i].dropped = options_.dry_run;
+    if (runs.empty() || runs.back().to != partition.from) runs.push_back(partition);
+    runs.back().to = partition.to;
+  }
+  for (const Partition& run : runs)
+    absl::StrAppend(&selection.where, " AND NOT (", table.partitions.RowsOf(run), ")");
+  return absl::OkStatus();
 }
 
 absl::Status Pruner::RemoveRows() {
-  ASSIGN_OR_RETURN(Connection snapshot, OpenSnapshot(connections_));
-  ASSIGN_OR_RETURN(const uint64_t total, CountRows(snapshot, {selection_}));
-  // Finding what is outstanding decodes the whole backlog of a relay that is paused or halted.
-  if (total == 0 && options_.routine) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const receipts::Outstanding outstanding,
-                   receipts::Outstanding::Find(connections_));
-  RETURN_IF_ERROR(
-      WithContext(CheckProof(outstanding), "refusing to prune rows that may be undelivered"));
-  ProgressBar bar("pruning " + selection_.table.Display(), total);
-  ASSIGN_OR_RETURN(const std::string rest, ChooseWholePartitions(snapshot, outstanding, bar));
-  uint64_t undeliverable = 0;
-  const auto remove = [&](const SelectedRow& row) {
-    bar.Add();
-    const receipts::Outstanding::Reason reason = outstanding.Of(row);
-    if (reason == receipts::Outstanding::Reason::kNone && row.fault.ok())
-      return remover_.Remove(row);
-    if (reason == receipts::Outstanding::Reason::kNone) ++undeliverable;
-    receipts::Count(reason, *report_.mutable_unsent());
-    return absl::OkStatus();
+  Table* last = nullptr;
+  const auto remove = [&](const Event& event, const receipts::CensusRow& row) {
+    Table& table = tables_[&row.selection - selections_.data()];
+    if (Table* const before = std::exchange(last, &table); before != nullptr && before != last)
+      RETURN_IF_ERROR(before->remover.Flush());
+    if (!MayGo(event, table)) {
+      report_.set_without_receipt(report_.without_receipt() + 1);
+      return absl::OkStatus();
+    }
+    if (event.lacking()) report_.set_unproven_removed(report_.unproven_removed() + 1);
+    return table.remover.Remove(row);
   };
-  RETURN_IF_ERROR(ScanSelection(connections_, snapshot, selection_,
-                                {.where = rest, .ordered = false, .extra = remover_.extra()},
-                                remove));
-  if (undeliverable > 0) {
-    report_.add_notes("Rows that cannot be sent as they are were kept (" +
-                      HumanCount(undeliverable) + "); walpost verify names them.");
-  }
-  RETURN_IF_ERROR(remover_.Flush());
-  // Its locks would be in the way of dropping partitions.
-  return snapshot.Execute("COMMIT");
+  RETURN_IF_ERROR(ForEachBatch(selections_, true, [&](receipts::Census& census) {
+    const auto wanted = [&](const Event& event) {
+      return event.delivered() || event.fate == Fate::kLeftOut ||
+             (event.lacking() && options_.unproven_before);
+    };
+    for (const Event& event : census.events().all()) {
+      if (wanted(event)) continue;
+      receipts::CountUnsent(event, *report_.mutable_unsent());
+      if (event.lacking()) report_.set_without_receipt(report_.without_receipt() + 1);
+    }
+    return census.Revisit(wanted, remove);
+  }));
+  return last == nullptr ? absl::OkStatus() : last->remover.Flush();
 }
 
-absl::Status Pruner::DropPartitions() {
-  for (const auto& [partition, contents, whole] : expired_) {
-    const absl::StatusOr<bool> dropped =
-        options_.dry_run ? whole : partitions_.Drop(partition, contents);
-    if (dropped.value_or(false)) {
-      report_.add_partitions_dropped(partition.Display());
-      report_.set_removed(report_.removed() + contents.rows);
-    } else if (Outage.Is(dropped.status())) {
-      return dropped.status();
-    } else if (!options_.dry_run) {
-      report_.add_notes(absl::StrFormat(
-          "Partition %s was kept: %s.", Quoted(partition.Display()),
-          dropped.ok() ? "it holds rows that cannot go yet" : MessageOf(dropped.status())));
+absl::Status Pruner::DropPartitions(Table& table) {
+  for (std::span<Doomed> rest = table.expired; !rest.empty();) {
+    std::span<Doomed> some = rest.first(std::min(rest.size(), kDropsAtOnce));
+    absl::Status status = options_.dry_run ? absl::OkStatus() : table.partitions.Drop(some);
+    // One that is in use must not keep the others.
+    if (!status.ok() && !Outage.Is(status) && some.size() > 1)
+      status = table.partitions.Drop(some = some.first(1));
+    if (Outage.Is(status)) return status;
+    for (const auto& [partition, contents, dropped] : some) {
+      if (dropped) {
+        report_.add_partitions_dropped(partition.Display());
+        report_.set_removed(report_.removed() + contents.rows);
+      } else if (!options_.dry_run) {
+        report_.add_notes(
+            absl::StrFormat("Partition %s was kept: %s.", Quoted(partition.Display()),
+                            status.ok() ? "it holds rows that cannot go yet" : MessageOf(status)));
+      }
     }
+    rest = rest.subspan(some.size());
   }
   return absl::OkStatus();
+}
+
+absl::Status Pruner::Run(absl::Time cutoff) {
+  RETURN_IF_ERROR(Prepare(cutoff));
+  ASSIGN_OR_RETURN(snapshot_, OpenSnapshot(connections_));
+  ASSIGN_OR_RETURN(vantage_, receipts::Vantage::Take(connections_));
+  // Until the gap is mended, the table's past is needed to judge it.
+  if (ContinuityError.Is(vantage_->doubt)) return WithContext(vantage_->doubt, "refusing to prune");
+  searches_kafka_ = options_.routine == nullptr || options_.routine->allows();
+  for (size_t i = 0; i < tables_.size(); ++i)
+    RETURN_IF_ERROR(ChooseWholePartitions(selections_[i], tables_[i]));
+  const absl::Status removed = RemoveRows();
+  if (options_.routine != nullptr && searches_kafka_) options_.routine->Spend(searching_);
+  if (!options_.dry_run && !vantage_->polled && report_.removed() > 0)
+    RecordDeletions(connections_, vantage_->standing.control, report_.removed());
+  RETURN_IF_ERROR(removed);
+  // Its locks would be in the way of dropping partitions.
+  RETURN_IF_ERROR(snapshot_->Execute("COMMIT"));
+  for (Table& table : tables_) RETURN_IF_ERROR(DropPartitions(table));
+  if (options_.dry_run || !searches_kafka_) return absl::OkStatus();
+  // Other finders' counts may include rows that have just gone.
+  return receipts::ReportShortfall(connections_, "prune", report_.without_receipt(),
+                                   report_.unproven_removed() > 0);
 }
 
 }  // namespace
@@ -191,35 +292,25 @@ absl::StatusOr<report::PruneReport> Prune(Connections& connections, const PruneO
   RETURN_IF_ERROR(CheckArchiveOptions(options.archive));
   ASSIGN_OR_RETURN(const absl::Time now, ServerNow(connections));
   const absl::Time cutoff = now - options.older_than;
-  ASSIGN_OR_RETURN(const std::vector<Selection> selections,
-                   SelectRows(connections, {.until = cutoff}));
-  ASSIGN_OR_RETURN(Connection* const postgres, connections.Postgres());
   if (!options.dry_run) {
-    ASSIGN_OR_RETURN(const postgres::Result locked,
-                     postgres->Query("SELECT pg_try_advisory_lock(hashtext('walpost prune'), "
-                                     "hashtext($1))",
-                                     {connections.config().postgres().slot()}));
+    ASSIGN_OR_RETURN(
+        const postgres::Result locked,
+        (*connections.Postgres())
+            ->Query("SELECT pg_try_advisory_lock(hashtext('walpost prune'), hashtext($1))",
+                    {connections.config().postgres().slot()}));
     if (!locked[0].Bool(0)) return InUse("another walpost is pruning this outbox");
   }
-  // At the usual cost the planner would read a small table whole for each batch of places.
-  RETURN_IF_ERROR(postgres->Execute("SET random_page_cost = 0.01; SET row_security = off"));
-  postgres->set_timeout(absl::Minutes(10));
-
   report::PruneReport report;
   report.set_dry_run(options.dry_run);
   report.set_cutoff(HumanTime(cutoff));
   report.mutable_unsent();
-  // Partitions first, since writers need them even while nothing can be removed.
-  std::list<Pruner> pruners;
-  for (const Selection& selection : selections) {
-    RETURN_IF_ERROR(pruners.emplace_back(connections, *postgres, selection, options, report)
-                        .TendPartitions(cutoff));
-  }
-  for (Pruner& pruner : pruners) {
-    absl::Status status = pruner.Remove();
-    if (status.ok()) continue;
+  if (const absl::Status status = Pruner(connections, options, report).Run(cutoff); !status.ok()) {
     if (report.removed() == 0 || options.dry_run) return status;
     return WithContext(status, "stopped with " + HumanCount(report.removed()) + " removed");
+  }
+  if (report.without_receipt() > 0) {
+    report.add_notes("Rows that have no receipt were kept (" +
+                     HumanCount(report.without_receipt()) + "); walpost verify names them.");
   }
   if (!options.archive.redact.empty() && report.archived() > 0 && report.values_redacted() == 0)
     report.add_notes("No payload had any of the paths to redact; check their spelling.");

@@ -46,12 +46,9 @@ absl::Status Remover::Prepare() {
   ASSIGN_OR_RETURN(postgres_, connections_.Postgres());
   if (!archive_.redact.empty()) RETURN_IF_ERROR(PrepareRedaction());
   extra_ = {"tableoid", "ctid", payload_ == nullptr ? "NULL" : Identifier(payload_->name)};
-  statement_ =
-      "DELETE FROM " + selection_.table.Sql() + " WHERE tableoid = $1 AND ctid = ANY ($2::tid[])";
-  if (!archive_.table.empty()) return PrepareTable();
-  if (archive_.file.empty() || report_.dry_run()) return absl::OkStatus();
-  extra_.push_back(selection_.RowAsJson(payload_ == nullptr ? "" : payload_->name));
-  ASSIGN_OR_RETURN(file_, ArchiveFile::Open(archive_.file));
+  if (!archive_.table.empty()) RETURN_IF_ERROR(PrepareTable());
+  if (file_ != nullptr)
+    extra_.push_back(selection_.RowAsJson(payload_ == nullptr ? "" : payload_->name));
   return absl::OkStatus();
 }
 
@@ -116,13 +113,12 @@ absl::Status Remover::PrepareTable() {
                          ? value
                          : "CASE WHEN " + value + " IS NOT NULL THEN " + redacted + " END");
   }
-  statement_ = absl::StrFormat(
-      "WITH gone AS (%s RETURNING ctid, *) INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE "
-      "SELECT %s FROM gone%s",
-      statement_, table, absl::StrJoin(columns, ", "), absl::StrJoin(values, ", "),
-      payload_ == nullptr ? ""
-                          : " JOIN unnest($2::tid[], $3::text[]) redacted(place, text) ON "
-                            "redacted.place = gone.ctid");
+  insert_ = absl::StrFormat("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM gone%s",
+                            table, absl::StrJoin(columns, ", "), absl::StrJoin(values, ", "),
+                            payload_ == nullptr
+                                ? ""
+                                : " JOIN unnest($1::text[], $3::text[]) redacted(address, text) ON "
+                                  "redacted.address = gone.tableoid::text || gone.ctid::text");
   return absl::OkStatus();
 }
 
@@ -172,12 +168,23 @@ void Remover::AppendLine(std::string_view row, Bytes redacted) {
   lines_.Append("}\n");
 }
 
-absl::Status Remover::Remove(const SelectedRow& row) {
-  if (partition_ != row.extra[kPartition].bytes || places_.size() >= kBatchRows ||
-      bytes_ + lines_.size() >= kBatchBytes) {
-    RETURN_IF_ERROR(Flush());
-    partition_ = row.extra[kPartition].bytes;
+std::string Remover::Statement() const {
+  std::string sql =
+      "DELETE FROM " + selection_.table.Sql() +
+      " WHERE ctid = ANY ($2::tid[]) AND tableoid::text || ctid::text = ANY ($1::text[])";
+  // Lets the planner leave out the partitions of other days.
+  if (selection_.table.has_children && oldest_us_ > 0) {
+    absl::StrAppendFormat(&sql, " AND %s BETWEEN %s AND %s", Identifier(selection_.created),
+                          TimeLiteral(absl::FromUnixMicros(oldest_us_)),
+                          TimeLiteral(absl::FromUnixMicros(newest_us_)));
   }
+  return insert_.empty() ? sql
+                         : "WITH gone AS (" + sql + " RETURNING tableoid, ctid, *) " + insert_;
+}
+
+absl::Status Remover::Remove(const receipts::CensusRow& row) {
+  if (places_.size() >= kBatchRows || bytes_ + lines_.size() >= kBatchBytes)
+    RETURN_IF_ERROR(Flush());
   Bytes redacted;
   if (row.extra[kPayload].kind != pgoutput::Cell::Kind::kNull) {
     redacted = Redact(row.extra[kPayload].bytes);
@@ -190,6 +197,9 @@ absl::Status Remover::Remove(const SelectedRow& row) {
     }
   }
   places_.emplace_back(row.extra[kPlace].bytes);
+  addresses_.push_back(std::string(row.extra[kPartition].bytes) + places_.back());
+  oldest_us_ = std::min(oldest_us_, row.record.receipt.created_us);
+  newest_us_ = std::max(newest_us_, row.record.receipt.created_us);
   if (file_ != nullptr) {
     AppendLine(row.extra[kRow].bytes, redacted);
   } else if (payload_ != nullptr) {
@@ -202,12 +212,13 @@ absl::Status Remover::Flush() {
   if (places_.empty()) return absl::OkStatus();
   uint64_t removed = places_.size();
   if (!report_.dry_run()) {
-    postgres::Connection::Parameters parameters = {partition_, postgres::ArrayOf(places_)};
+    postgres::Connection::Parameters parameters = {postgres::ArrayOf(addresses_),
+                                                   postgres::ArrayOf(places_)};
     if (!payloads_.empty()) parameters.emplace_back(postgres::ArrayOf(payloads_));
     absl::Time start;
     const absl::Status done = InBriefTransaction(*postgres_, kLockTimeout, [&]() -> absl::Status {
       start = MonotonicNow();
-      ASSIGN_OR_RETURN(const postgres::Result result, postgres_->Query(statement_, parameters));
+      ASSIGN_OR_RETURN(const postgres::Result result, postgres_->Query(Statement(), parameters));
       removed = result.affected();
       return file_ == nullptr ? absl::OkStatus() : file_->Append(lines_.view());
     });
@@ -219,6 +230,9 @@ absl::Status Remover::Flush() {
   report_.set_removed(report_.removed() + removed);
   if (archive_.any()) report_.set_archived(report_.archived() + removed);
   places_.clear();
+  addresses_.clear();
+  oldest_us_ = INT64_MAX;
+  newest_us_ = INT64_MIN;
   payloads_.clear();
   lines_.Clear();
   bytes_ = 0;

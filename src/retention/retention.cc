@@ -16,10 +16,10 @@ namespace {
 constexpr absl::Duration kFirstRound = absl::Seconds(5);
 constexpr absl::Duration kShortestInterval = absl::Milliseconds(100);
 
-absl::Status PruneOnce(const ConfigProvider& provider, const PruneOptions& options,
-                       const StopFlag& stop) {
+absl::Status PruneOnce(const ConfigProvider& provider, const Wiring& wiring,
+                       const PruneOptions& options, const StopFlag& stop) {
   ASSIGN_OR_RETURN(Config config, provider());
-  Connections connections(std::move(config), stop);
+  Connections connections(std::move(config), wiring, stop);
   ASSIGN_OR_RETURN(const report::PruneReport report, Prune(connections, options));
   LOG_IF(INFO, report.removed() > 0)
       << "pruned rows created before " << report.cutoff() << ": " << HumanCount(report.removed());
@@ -33,15 +33,15 @@ absl::Status PruneOnce(const ConfigProvider& provider, const PruneOptions& optio
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Worker>> StartRetention(const ConfigProvider& provider) {
+absl::StatusOr<std::unique_ptr<Worker>> StartRetention(const ConfigProvider& provider,
+                                                       const Wiring& wiring) {
   ASSIGN_OR_RETURN(const Config config, provider());
   const RetentionConfig& retention = config.retention();
   if (!retention.has_older_than()) return nullptr;
   const PruneOptions options{.older_than = config::ToDuration(retention.older_than()),
                              .archive = {retention.archive_table(),
                                          retention.archive_file(),
-                                         {retention.redact().begin(), retention.redact().end()}},
-                             .routine = true};
+                                         {retention.redact().begin(), retention.redact().end()}}};
   RETURN_IF_ERROR(WithContext(CheckArchiveOptions(options.archive), "retention"));
   if (config.outbox().columns().created().empty()) {
     return ConfigError("retention.older_than is set, but outbox.columns.created is not")
@@ -49,9 +49,12 @@ absl::StatusOr<std::unique_ptr<Worker>> StartRetention(const ConfigProvider& pro
   }
   const absl::Duration interval =
       std::max(config::ToDuration(retention.interval()), kShortestInterval);
-  return std::make_unique<Worker>([=](const StopFlag& stop) {
+  return std::make_unique<Worker>([=, &wiring](const StopFlag& stop) {
+    Budget searches;
+    PruneOptions round = options;
+    round.routine = &searches;
     for (absl::Duration wait = std::min(interval, kFirstRound); stop.Sleep(wait); wait = interval) {
-      const absl::Status status = PruneOnce(provider, options, stop);
+      const absl::Status status = PruneOnce(provider, wiring, round, stop);
       LOG_IF(WARNING, !status.ok() && !stop.raised()) << "retention: " << OneLine(status);
     }
   });

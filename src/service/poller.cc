@@ -9,8 +9,10 @@
 #include "base/clock.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "outbox/event_name.h"
 #include "postgres/scan.h"
 #include "relay/halt.h"
+#include "service/wiring.h"
 
 namespace walpost::service {
 namespace {
@@ -37,6 +39,7 @@ struct Poller::Batch {
   std::vector<postgres::RowAddress> rows;  // Sent, or dropped by the configuration.
   std::vector<Sent> sent;
   absl::Status failure;
+  uint32_t last_version = 0;           // Of the last row that was looked at.
   std::optional<std::string> culprit;  // The id of the event that is known to be at fault.
 };
 
@@ -139,6 +142,7 @@ absl::StatusOr<bool> Poller::Round(Connection& connection, const KeyShares& shar
   // A halt or a failure stands until a round gets through.
   if (const State state = progress().state; state != State::kHalted && state != State::kRetrying)
     Enter(State::kStreaming);
+  several_tables_ = tables.size() > 1;
   bool more = false;
   for (const MarkedTable& marked : tables) {
     const std::string mine = shares.Condition(marked);
@@ -147,8 +151,7 @@ absl::StatusOr<bool> Poller::Round(Connection& connection, const KeyShares& shar
                      ReadBacklog(connection, {&marked, 1}, passed_, mine));
     if (!backlog.any) continue;
     if (sender_ == nullptr) {
-      sender_ =
-          std::make_unique<kafka::Sender>(config_.kafka(), config_.delivery().buffer(), abandon);
+      sender_ = std::make_unique<Sender>(connections_.emplace(config_, RealWiring(), abandon));
     }
     ASSIGN_OR_RETURN(const bool full,
                      SendBatch(connection, marked, marked.Waiting(passed_) + " AND " + mine));
@@ -163,12 +166,14 @@ absl::StatusOr<bool> Poller::SendBatch(Connection& connection, const MarkedTable
   postgres::ScanOptions options{
       .where = where, .extra = table.Address(), .limit = batch_rows_, .with_filtered = true};
   options.extra.push_back("date_part('epoch', " + table.created + ")");
+  options.extra.emplace_back("xmin");
   const absl::Time start = MonotonicNow();
   Batch batch{.delivered_before = sender_->delivered()};
   const auto visit = [&](const postgres::ScannedRow& row) {
     // The scan must run to its end, or the connection and its locks would be lost.
     if (!batch.failure.ok()) return absl::OkStatus();
     const std::string id(row.extra[2].bytes);
+    std::ignore = absl::SimpleAtoi(ToAbsl(row.extra[4].bytes), &batch.last_version);
     if (!row.fault.ok()) {
       batch.failure = WithContext(row.fault, "cannot send event " + Quoted(id));
     } else if (!row.record.filtered) {
@@ -198,9 +203,12 @@ absl::StatusOr<bool> Poller::SendBatch(Connection& connection, const MarkedTable
   if (!Undeliverable.Is(batch.failure)) return batch.failure;
   // The broker refuses records together. Alone, the one at fault shows.
   batch_rows_ = 1;
-  if (!batch.culprit || Pass(*batch.culprit)) return true;
-  absl::Status halt = relay::OfferingSkip(batch.failure, *batch.culprit);
-  Enter(State::kHalted, halt, *batch.culprit);
+  if (!batch.culprit || Pass(table.table.Display(), *batch.culprit, batch.last_version))
+    return true;
+  const std::string name =
+      outbox::EventName(table.table.Display(), *batch.culprit, several_tables_);
+  absl::Status halt = relay::OfferingSkip(batch.failure, name);
+  Enter(State::kHalted, halt, name);
   return halt;
 }
 
@@ -230,14 +238,16 @@ absl::Status Poller::Settle(Connection& connection, const MarkedTable& table, Ba
       .Hint("If this repeats, look for a trigger or a rule that drops the update.");
 }
 
-bool Poller::Pass(const std::string& id) {
+bool Poller::Pass(const std::string& table, const std::string& id, uint32_t row_version) {
   const std::scoped_lock lock(mutex_);
-  const auto skip = orders_->skips.find(id);
-  if (skip == orders_->skips.end()) return false;
-  LOG(WARNING) << "skipped event " << Quoted(id)
-               << " on an operator's order: " << skip->second.reason();
+  const SkipOrder* const skip =
+      orders_.ok() ? orders_->SkipInTable(table, id, row_version) : nullptr;
+  if (skip == nullptr) return false;
+  LOG(WARNING) << "skipped event " << Quoted(id) << " on an operator's order: " << skip->reason();
   ++progress_.skipped;
-  passed_.skips.insert(*skip);
+  SkipOrder& used = passed_.skips.emplace(id, relay::Orders::Skip{*skip})->second.order;
+  used.set_table(table);
+  used.set_row_version(row_version);
   return true;
 }
 

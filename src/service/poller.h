@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "command/sender.h"
 #include "config/provider.h"
-#include "kafka/sender.h"
 #include "postgres/poll/key_shares.h"
 #include "relay/progress.h"
 #include "walpost/config.pb.h"
@@ -41,7 +41,7 @@ class Poller {
                                  const postgres::MarkedTable& table, const std::string& where);
   absl::Status Settle(postgres::Connection& connection, const postgres::MarkedTable& table,
                       Batch& batch);
-  bool Pass(const std::string& id);
+  bool Pass(const std::string& table, const std::string& id, uint32_t row_version);
   void Enter(relay::State state, const absl::Status& problem = absl::OkStatus(),
              const std::string& event = "");
   void AwaitKafka(bool waiting);
@@ -49,9 +49,11 @@ class Poller {
   const ConfigProvider provider_;
   outbox::Mapper& mapper_;
   Config config_;
-  std::unique_ptr<kafka::Sender> sender_;
+  std::optional<Connections> connections_;
+  std::unique_ptr<Sender> sender_;
   relay::Orders passed_;  // The skips that have been used.
   int batch_rows_ = kLargestBatch;
+  bool several_tables_ = false;
   bool ever_served_ = false;
 
   mutable std::mutex mutex_;

@@ -9,12 +9,18 @@
 #include "base/units.h"
 #include "base/version.h"
 #include "config/duration.h"
+#include "coverage/audit.h"
 #include "health/monitor.h"
-#include "kafka/kafka_sink.h"
+#include "kafka/client.h"
 #include "postgres/wal/wal_source.h"
 #include "quarantine/worker.h"
 #include "relay/relay.h"
+#include "retention/marker.h"
+#include "retention/retention.h"
+#include "service/run_poller.h"
 #include "service/server_watch.h"
+#include "service/wiring.h"
+#include "setup/init.h"
 
 namespace walpost::service {
 namespace {
@@ -29,7 +35,23 @@ relay::Options RelayOptions(const DeliveryConfig& delivery, const RunOptions& op
           .ends_by_itself = options.until_caught_up};
 }
 
-}  // namespace
+// As the relay does, this waits for servers that are not up yet.
+absl::Status Init(const ConfigProvider& provider, const RunOptions& options, const StopFlag& stop) {
+  while (true) {
+    ASSIGN_OR_RETURN(Config config, provider());
+    Connections connections(std::move(config), RealWiring(), stop);
+    const absl::StatusOr<report::InitReport> report =
+        setup::Init(connections, {.create_table = options.create_table, .revive = false});
+    if (report.ok()) {
+      for (const std::string& step : report->steps()) LOG(INFO) << "done: " << step;
+      for (const std::string& note : report->notes()) LOG(WARNING) << note;
+    }
+    if (!Outage.Is(report.status())) return report.status();
+    if (stop.raised()) return absl::OkStatus();
+    LOG(WARNING) << "retrying: " << OneLine(report.status());
+    stop.Sleep(absl::Seconds(1));
+  }
+}
 
 absl::Status RunRelay(const ConfigProvider& provider, const RunOptions& options,
                       const StopFlag& stop) {
@@ -43,12 +65,14 @@ absl::Status RunRelay(const ConfigProvider& provider, const RunOptions& options,
                    health::Monitor::Start(provider));
   const Wakeup wakeup;
   postgres::WalSource source(provider, *mapper, stop);
-  kafka::KafkaSink sink(provider, wakeup);
+  const Outlet outlet = MakeOutlet(config, provider, wakeup);
   quarantine::QuarantineWorker quarantine(provider, wakeup);
-  relay::Relay relay(RelayOptions(config.delivery(), options), source, sink, quarantine,
-                     SystemClock());
+  relay::Relay relay(RelayOptions(config.delivery(), options), source, *outlet.publisher,
+                     *outlet.store, quarantine, SystemClock());
   ServerWatch watch(provider, *mapper, options.until_caught_up, wakeup);
 
+  std::optional<coverage::Audit> audit;
+  absl::Status uncovered;
   while (true) {
     wakeup.Clear();
     if (stop.raised()) relay.Stop();
@@ -56,8 +80,20 @@ absl::Status RunRelay(const ConfigProvider& provider, const RunOptions& options,
       if (sight->target) relay.StopAt(*sight->target);
       relay.Observe(sight->server);
       monitor->Observe(sight->server);
+      if (audit && sight->server.ok()) audit->Observe(*sight->server);
     }
     relay.Step();
+    if (relay.start() == nullptr) {
+      audit.reset();
+    } else {
+      if (!audit)
+        audit.emplace(provider, RealWiring(), *relay.start(), relay.progress().receipts.ok(),
+                      wakeup);
+      const coverage::Audit::Verdict verdict = audit->verdict();
+      if (verdict.problem != uncovered) monitor->ObserveCoverage(uncovered = verdict.problem);
+      // A step must follow any change to these, or the relay would sleep on its old deadline.
+      if (relay.Restrain(audit->Turn(relay.progress()), !verdict.settled)) wakeup.Notify();
+    }
     monitor->Publish(relay.progress());
     if (relay.outcome()) break;
     if (const absl::Time deadline = relay.deadline(); deadline != absl::InfinitePast()) {
@@ -70,7 +106,28 @@ absl::Status RunRelay(const ConfigProvider& provider, const RunOptions& options,
                                    << "; events delivered: " << HumanCount(progress.delivered);
   if (relay.outcome()->ok() && options.until_caught_up && stop.raised())
     return Failure("interrupted before catching up");
-  return *relay.outcome();
+  RETURN_IF_ERROR(*relay.outcome());
+  return options.until_caught_up ? uncovered : absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Run(const ConfigProvider& provider, const RunOptions& options, const StopFlag& stop) {
+  if (options.init) RETURN_IF_ERROR(Init(provider, options, stop));
+  ASSIGN_OR_RETURN(Config config, provider());
+  ASSIGN_OR_RETURN(const std::unique_ptr<Worker> pruning,
+                   retention::StartRetention(provider, RealWiring()));
+  if (config.source() == Config::POLL) return RunPoller(provider, options, stop);
+  if (!options.until_caught_up) {
+    ASSIGN_OR_RETURN(const std::unique_ptr<Worker> marking,
+                     retention::StartMarker(provider, RealWiring()));
+    return RunRelay(provider, options, stop);
+  }
+  RETURN_IF_ERROR(RunRelay(provider, options, stop));
+  if (config.outbox().columns().sent().empty()) return absl::OkStatus();
+  Connections connections(std::move(config), RealWiring(), stop);
+  return WithContext(retention::Marker(connections).Round(),
+                     "the events are delivered, but not marked as sent");
 }
 
 }  // namespace walpost::service

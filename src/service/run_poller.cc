@@ -14,8 +14,8 @@
 #include "base/worker.h"
 #include "config/duration.h"
 #include "health/monitor.h"
-#include "kafka/checkpoint_store.h"
 #include "service/poller.h"
+#include "service/wiring.h"
 
 namespace walpost::service {
 namespace {
@@ -30,7 +30,7 @@ struct Sight {
 
 absl::Status FollowOrders(const ConfigProvider& provider, Poller& poller, const StopFlag& stop) {
   ASSIGN_OR_RETURN(const Config config, provider());
-  ASSIGN_OR_RETURN(const auto store, kafka::CheckpointStore::Open(config, stop));
+  ASSIGN_OR_RETURN(const auto store, RealWiring().store(config, stop, absl::Seconds(10)));
   do {
     ASSIGN_OR_RETURN(relay::ControlState control, store->Read());
     poller.Obey(std::move(control.orders));

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/status.h"
+#include "postgres/descendants.h"
 #include "postgres/inspect.h"
 #include "walpost/config.pb.h"
 
@@ -32,6 +33,7 @@ absl::Status ServerWatch::WatchOneConnection(const StopFlag& stop) {
   while (!stop.raised()) {
     ASSIGN_OR_RETURN(relay::ServerFacts server,
                      postgres::InspectServer(connection, config, mapper_));
+    RETURN_IF_ERROR(postgres::InspectDescendants(connection, config, server));
     sights_.Put({std::move(server), target_});
     // The server speaks unasked only to say goodbye.
     std::array descriptors = {pollfd{connection.socket(), POLLIN}, pollfd{stop.fd(), POLLIN}};

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "config/render.h"
 #include "postgres/conninfo.h"
+#include "postgres/poll/marked_table.h"
 #include "setup/layout.h"
 
 namespace walpost::setup {
@@ -48,7 +49,10 @@ absl::StatusOr<std::string> RecogniseTables(postgres::Connection& connection,
     ASSIGN_OR_RETURN(const postgres::Result allowed,
                      connection.Query("SELECT has_column_privilege($1::oid, $2, 'UPDATE')",
                                       {absl::StrCat(table.oid), layout.columns().sent()}));
-    may_mark &= allowed[0].Bool(0);
+    may_mark &=
+        allowed[0].Bool(0) &&
+        (config.source() == Config::POLL ||
+         postgres::CheckMarksAreNoEvents(connection, config, table, layout.columns().sent()).ok());
   }
   std::string marker = config.outbox().columns().sent();
   if (!may_mark) config.mutable_outbox()->mutable_columns()->clear_sent();

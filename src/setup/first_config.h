@@ -13,7 +13,7 @@ namespace walpost::setup {
 absl::StatusOr<std::string> UniqueName(Connections& connections, const Standing& standing);
 
 // Recognises the layout of `tables`, which must agree. Gives the sent marker that they have, which
-// the configuration uses only if the role may update it.
+// the configuration uses only if the role may update it, and that moves no row.
 absl::StatusOr<std::string> RecogniseTables(postgres::Connection& connection,
                                             const std::vector<postgres::OutboxTable>& tables,
                                             Config& config);

@@ -2,17 +2,21 @@
 
 #include <glog/logging.h>
 
+#include <set>
+
 #include "absl/strings/str_replace.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "kafka/checkpoint_store.h"
+#include "coverage/relations.h"
 #include "outbox/table_name.h"
+#include "postgres/poll/marked_table.h"
 #include "postgres/quote.h"
 #include "postgres/wal/replication.h"
+#include "receipts/vantage.h"
 #include "relay/continuity.h"
-#include "retention/sweep.h"
-#include "setup/backfill.h"
+#include "retention/marker.h"
+#include "setup/existing_rows.h"
 #include "setup/first_config.h"
 #include "setup/scripts.h"
 #include "sql/outbox.h"
@@ -44,10 +48,15 @@ class Initialiser {
   absl::Status FindOrCreateTables();
   absl::Status PlanTable(const outbox::TableName& name);
   absl::Status Configure();
+  void FindUnsettled();
   absl::Status ChooseExistingRows();
   absl::Status Publish();
+  absl::Status PrepareReceipts();
   absl::Status CreateSlot();
+  absl::Status SettleUnderOldSlot();
   absl::Status WriteCheckpoint();
+  absl::Status WriteRoster(const relay::ServerFacts& server, int64_t receipts_since_us,
+                           bool slot_is_new);
   absl::Status Apply(const std::string& step, const std::string& sql);
 
   Connections& connections_;
@@ -57,7 +66,9 @@ class Initialiser {
   std::vector<OutboxTable> tables_;
   std::vector<OutboxTable> planned_tables_;  // In a dry run, those that do not exist yet.
   std::string marker_;
-  std::optional<retention::Sweep> backfilled_;
+  bool keeps_receipts_ = false;
+  const int64_t receipts_since_us_ = absl::ToUnixMicros(absl::Now());
+  std::set<uint32_t> unsettled_;  // Tables whose older rows nobody has dealt with.
   report::InitReport report_;
 };
 
@@ -76,10 +87,11 @@ absl::StatusOr<report::InitReport> Initialiser::Run() {
     report_.set_config_file(options_.write_config_to);
   }
   if (!polling()) {
-    RETURN_IF_ERROR(CreateSlot());
+    RETURN_IF_ERROR(standing_.server.slot ? SettleUnderOldSlot() : CreateSlot());
     RETURN_IF_ERROR(WriteCheckpoint());
   }
-  if (backfilled_) RETURN_IF_ERROR(backfilled_->Finish(absl::Seconds(5)).status());
+  if (report_.existing_rows_sent() > 0 && marking())
+    RETURN_IF_ERROR(retention::Marker(connections_).Round());
   report_.set_dry_run(options_.dry_run);
   report_.set_name(config().name());
   if (options_.dry_run) {
@@ -131,8 +143,8 @@ absl::Status Initialiser::SurveyForPolling() {
   }
   if (options_.dry_run) return absl::OkStatus();
   // Operators' orders go there.
-  ASSIGN_OR_RETURN(kafka::CheckpointStore* const store, connections_.Store());
-  return store->EnsureTopic();
+  ASSIGN_OR_RETURN(relay::ControlStore* const store, connections_.Store());
+  return store->Prepare();
 }
 
 absl::Status Initialiser::CheckMarker() {
@@ -214,9 +226,10 @@ absl::Status Initialiser::Configure() {
     Config recognised = config();
     ASSIGN_OR_RETURN(marker_, RecogniseTables(*postgres_, tables_, recognised));
     if (marker_ != recognised.outbox().columns().sent()) {
-      report_.add_notes(absl::StrFormat(
-          "The role may not update column %s, so walpost will not mark rows as sent.",
-          Quoted(marker_)));
+      report_.add_notes(
+          absl::StrFormat("walpost will not mark rows as sent: the role may not update column %s, "
+                          "or that would move rows between partitions.",
+                          Quoted(marker_)));
     }
     connections_.Reconfigure(std::move(recognised));
   }
@@ -233,32 +246,47 @@ absl::Status Initialiser::Configure() {
   return absl::OkStatus();
 }
 
-absl::Status Initialiser::ChooseExistingRows() {
-  const PostgresConfig::Existing choice = config().postgres().existing_rows();
+void Initialiser::FindUnsettled() {
+  const relay::ControlState& control = standing_.control;
+  std::set<uint32_t> settled;
+  if (const Roster* const roster =
+          resuming() ? control.RosterOf(standing_.server.origin) : nullptr) {
+    for (const Roster::Outbox& outbox : roster->outboxes()) {
+      const auto waits = [&](const Roster::Relation& part) {
+        return part.duty() == Roster::ADOPTED ||
+               (part.oid() == outbox.oid() && part.left_by() != 0);
+      };
+      if (std::ranges::none_of(outbox.relations(), waits)) settled.insert(outbox.oid());
+    }
+  } else if (resuming() && !control.keeps_receipts()) {
+    for (const Membership& table : control.checkpoint->origin().tables())
+      settled.insert(table.table_oid());
+  }
   for (const OutboxTable& table : tables_) {
-    if (choice == PostgresConfig::SKIP ||
-        (standing_.server.slot ? table.in_publication : choice == PostgresConfig::SEND))
+    // The connector has had its chance at the rows that it was given.
+    const bool inherited =
+        standing_.server.slot && table.in_publication && !config().debezium().connector().empty();
+    if (!settled.contains(table.oid) && !inherited) unsettled_.insert(table.oid);
+  }
+}
+
+absl::Status Initialiser::ChooseExistingRows() {
+  FindUnsettled();
+  if (config().postgres().existing_rows() != PostgresConfig::ASK) return absl::OkStatus();
+  for (const OutboxTable& table : tables_) {
+    // Rows that may be in a slot are told from older ones only when that is read.
+    if (!unsettled_.contains(table.oid) || (standing_.server.slot && table.in_publication))
       continue;
     ASSIGN_OR_RETURN(const bool unsent, HasUnsentRows(*postgres_, table, marker_));
     if (!unsent) continue;
     const std::string found =
         absl::StrFormat("table %s already holds rows%s", Quoted(table.Display()),
                         marker_.empty() ? "" : " that are not marked as sent");
-    if (standing_.server.slot && config().retention().has_older_than()) {
-      return ConfigError("%s", found)
-          .Detail("The slot will not stream them, and retention would delete them unsent.")
-          .Hint(
-              "Give --existing skip to accept that. To send them, unset retention.older_than until "
-              "init and walpost verify --repair have run.");
-    }
-    if (standing_.server.slot) {
-      report_.add_notes("The slot will not stream older rows, and " + found +
-                        "; walpost verify --repair sends them.");
-    } else if (options_.dry_run) {
+    if (options_.dry_run) {
       report_.add_notes("You will have to give --existing send or skip: " + found + ".");
     } else {
       return ConfigError("%s", found)
-          .Detail("A new slot streams only what is committed after it is made.")
+          .Detail("The slot streams only what is committed from now on.")
           .Hint(
               "Stop any old poller first. Then give --existing send to deliver these rows, or "
               "--existing skip to leave them.");
@@ -287,33 +315,78 @@ absl::Status Initialiser::Publish() {
         Apply((found.empty() ? "create publication " : "extend publication ") + name, sql));
   }
   if (options_.dry_run) return absl::OkStatus();
-  for (const OutboxTable& table : tables_) {
-    if (standing_.server.slot && !table.in_publication && !marker_.empty())
-      RETURN_IF_ERROR(retention::LeaveUnmarked(connections_, table));
+  ASSIGN_OR_RETURN(relay::ServerFacts server, connections_.Inspect());
+  RETURN_IF_ERROR(server.setup);
+  if (!standing_.server.slot) {
+    RETURN_IF_ERROR(coverage::PublishDescendants(connections_, server).status());
+    ASSIGN_OR_RETURN(server, connections_.Inspect());
   }
-  ASSIGN_OR_RETURN(const relay::ServerFacts server, connections_.Inspect());
-  return server.setup;
+  const absl::Status obstacle = coverage::FindObstacle(server);
+  if (obstacle.ok()) return obstacle;
+  if (!standing_.server.slot)
+    return ConfigError("%s", MessageOf(obstacle)).Hint("%s", HintOf(obstacle));
+  report_.add_notes(OneLine(obstacle));
+  return absl::OkStatus();
 }
 
 absl::Status Initialiser::CreateSlot() {
-  if (standing_.server.slot) return absl::OkStatus();
   const std::string& slot = config().postgres().slot();
   report_.add_steps("create replication slot " + slot);
   report_.add_sql(absl::StrFormat(
       "SELECT pg_create_logical_replication_slot(%s, 'pgoutput'%s);", postgres::Literal(slot),
       postgres_->server_version() >= 170000 ? ", failover => true" : ""));
   if (options_.dry_run) return absl::OkStatus();
-  ASSIGN_OR_RETURN(kafka::CheckpointStore* const store, connections_.Store());
-  RETURN_IF_ERROR(store->EnsureTopic());
-  if (config().postgres().existing_rows() == PostgresConfig::SKIP)
-    return CreateSlotAlone(connections_);
-  if (marking()) {
-    ASSIGN_OR_RETURN(backfilled_, retention::Sweep::Begin(connections_, /*older_rows_too=*/true));
-  }
+  ASSIGN_OR_RETURN(relay::ControlStore* const store, connections_.Store());
+  RETURN_IF_ERROR(store->Prepare());
+  RETURN_IF_ERROR(PrepareReceipts());
+  // As things stand before the rows are read, so that any change since is checked by the relay.
+  ASSIGN_OR_RETURN(const relay::ServerFacts server, connections_.Inspect());
   // Even a table that was empty a moment ago may have gained rows before the slot starts.
-  ASSIGN_OR_RETURN(const uint64_t sent, CreateSlotWithBackfill(connections_, marker_));
+  ASSIGN_OR_RETURN(const uint64_t sent, CreateSlotAndSettle(connections_, marker_));
   report_.set_existing_rows_sent(sent);
+  return WriteRoster(server, receipts_since_us_, /*slot_is_new=*/true);
+}
+
+absl::Status Initialiser::PrepareReceipts() {
+  absl::Status prepared = (*connections_.Store())->PrepareReceipts();
+  if (Outage.Is(prepared)) return prepared;
+  keeps_receipts_ = prepared.ok();
+  if (!keeps_receipts_) report_.add_notes(OneLine(prepared));
   return absl::OkStatus();
+}
+
+absl::Status Initialiser::SettleUnderOldSlot() {
+  if (options_.dry_run || unsettled_.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(PrepareReceipts());
+  // The relay looks for such rows, and asks if there are any.
+  if (config().postgres().existing_rows() == PostgresConfig::ASK) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const uint64_t sent, Settle(connections_, unsettled_, marker_));
+  report_.set_existing_rows_sent(sent);
+  report_.add_steps("account for the rows that are older than the slot");
+  ASSIGN_OR_RETURN(const relay::ServerFacts server, connections_.Inspect());
+  return WriteRoster(
+      server, resuming() ? standing_.control.checkpoint->receipts_since_us() : receipts_since_us_,
+      /*slot_is_new=*/false);
+}
+
+absl::Status Initialiser::WriteRoster(const relay::ServerFacts& server, int64_t receipts_since_us,
+                                      bool slot_is_new) {
+  ASSIGN_OR_RETURN(const relay::ControlState control, connections_.ReadControl());
+  Roster roster = coverage::UpdateRoster(resuming() ? control.RosterOf(server.origin) : nullptr,
+                                         server, Roster::INHERITED, receipts_since_us, absl::Now());
+  if (slot_is_new) {
+    coverage::MarkChecked(coverage::FindUnchecked(roster, server), roster);
+    if (keeps_receipts_) {
+      ASSIGN_OR_RETURN(const absl::Time kept_since, (*connections_.Store())->ReceiptsKeptSince());
+      roster.set_proven_horizon_us(std::max(absl::ToUnixMicros(kept_since), receipts_since_us));
+    }
+  }
+  // A relay that does not know of a table yet passes over its rows, so the next one checks again.
+  for (Roster::Outbox& outbox : *roster.mutable_outboxes()) {
+    if (!unsettled_.contains(outbox.oid())) continue;
+    for (Roster::Relation& part : *outbox.mutable_relations()) part.set_duty(Roster::SEND_MISSING);
+  }
+  return coverage::StoreRoster(connections_, roster);
 }
 
 absl::Status Initialiser::WriteCheckpoint() {
@@ -323,16 +396,17 @@ absl::Status Initialiser::WriteCheckpoint() {
   report_.add_steps(absl::StrFormat("write checkpoint %s to topic %s", config().name(),
                                     config().kafka().checkpoint_topic()));
   if (options_.dry_run) return absl::OkStatus();
-  if (config().postgres().existing_rows() == PostgresConfig::SKIP && !marker_.empty()) {
-    for (const OutboxTable& table : tables_)
-      RETURN_IF_ERROR(retention::LeaveUnmarked(connections_, table));
-  }
   ASSIGN_OR_RETURN(postgres::Replication replication,
                    postgres::Replication::Open(config().postgres(), connections_.stop()));
   absl::Status status = replication.EnableFailover(config().postgres().slot());
   if (status.ok()) {
-    status = connections_.RewriteCheckpoint(
-        [](const Standing& now) { return relay::CheckpointAtSlot(now.server); });
+    status = connections_.RewriteCheckpoint([&](const Standing& now) {
+      Checkpoint first = relay::CheckpointAtSlot(now.server);
+      first.set_receipts_generation(keeps_receipts_ ? 1 : 0);
+      first.set_receipts_since_us(receipts_since_us_);
+      first.set_deleted_rows(standing_.server.deleted_rows.value_or(0));
+      return first;
+    });
   }
   // A relay that was waiting has adopted the slot, and does both itself.
   return InUse.Is(status) ? absl::OkStatus() : status;

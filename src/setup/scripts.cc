@@ -7,8 +7,9 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
-#include "kafka/checkpoint_store.h"
-#include "kafka/kafka_sink.h"
+#include "config/topics.h"
+#include "kafka/publisher.h"
+#include "kafka/store.h"
 #include "postgres/quote.h"
 
 namespace walpost::setup {
@@ -67,12 +68,19 @@ std::string PublishSql(const Config& config, bool exists,
 }
 
 std::vector<std::string> TopicCommands(const Config& config) {
-  std::string command = Tool("kafka-topics.sh", config) +
-                        " --create --if-not-exists --partitions 1 --topic " +
-                        ShellWord(config.kafka().checkpoint_topic());
-  for (const auto& [name, value] : kafka::CheckpointStore::TopicSettings())
-    absl::StrAppendFormat(&command, " --config %s=%s", name, value);
-  return {command};
+  const auto create = [&](const std::string& topic, const kafka::Properties& settings) {
+    std::string command = Tool("kafka-topics.sh", config) +
+                          " --create --if-not-exists --partitions 1 --topic " + ShellWord(topic);
+    for (const auto& [name, value] : settings)
+      absl::StrAppendFormat(&command, " --config %s=%s", name, value);
+    return command;
+  };
+  std::vector<std::string> commands = {
+      create(config.kafka().checkpoint_topic(), kafka::Store::TopicSettings())};
+  if (config.source() == Config::WAL)
+    commands.push_back(
+        create(config::ReceiptsTopic(config), kafka::ReceiptTopic::Settings(config)));
+  return commands;
 }
 
 std::vector<std::string> AclCommands(const Config& config) {
@@ -92,6 +100,8 @@ std::vector<std::string> AclCommands(const Config& config) {
   std::vector<std::string> commands = {
       grant("--topic " + ShellWord(config.kafka().checkpoint_topic()), on_topics),
       grant(EventTopics(config.outbox()), on_topics)};
+  if (config.source() == Config::WAL)
+    commands.push_back(grant("--topic " + ShellWord(config::ReceiptsTopic(config)), on_topics));
   if (config.delivery().guarantee() == DeliveryConfig::EXACTLY_ONCE) {
     commands.push_back(
         grant("--transactional-id " + ShellWord(kafka::TransactionalId(config.name())), {"Write"}));

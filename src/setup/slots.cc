@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "command/backlog.h"
+#include "command/sender.h"
 #include "postgres/inspect.h"
 #include "relay/continuity.h"
 
@@ -80,6 +81,19 @@ bool IsOurs(const Standing& standing) {
   return stored && stored->origin().slot() == standing.server.origin.slot() &&
          stored->origin().database() == standing.server.origin.database() &&
          stored->origin().system_id() == standing.server.origin.system_id();
+}
+
+// So that they count as missing, and yet are sent only if an operator asks. Gives whether that
+// could be done for all.
+bool RecordPassedOver(Connections& connections, const Standing& standing, Lsn until) {
+  Sender sender(connections);
+  absl::Status noted;
+  const absl::Status read = PeekBacklog(
+      connections, standing, until, absl::InfiniteDuration(),
+      [&](const postgres::PeekedEvent& event) {
+        return (noted = sender.Note(ReceiptBatch::PASSED_OVER, event.record.receipt)).ok();
+      });
+  return read.ok() && noted.ok() && sender.Flush().ok();
 }
 
 absl::Status Retire(Connections& connections) {
@@ -176,11 +190,14 @@ absl::StatusOr<report::SlotChange> AdvanceSlot(Connections& connections, std::op
   }
   ASSIGN_OR_RETURN(report::SlotChange change,
                    Authorise(connections, standing, target, "advance", options));
+  const bool accounted = (change.has_events_lost() && change.events_lost() == 0) ||
+                         RecordPassedOver(connections, standing, target);
   // The checkpoint first: a slot that stays behind it loses nothing.
   RETURN_IF_ERROR(connections.RewriteCheckpoint([&](const Standing& now) {
     Checkpoint moved = relay::JudgeContinuity(now.server, now.control.checkpoint)
                            .value_or(relay::CheckpointAtSlot(now.server));
     moved.set_position(std::max(moved.position(), target.value));
+    if (!accounted) moved.clear_receipts_generation();
     return moved;
   }));
   connection->set_timeout(absl::InfiniteDuration());

@@ -21,6 +21,16 @@ UPDATE %s marked SET %s
 FROM unnest(%s::oid[], %s::tid[], %s::text[]) a(walpost_table, walpost_ctid, walpost_id)
 WHERE marked.ctid = walpost_ctid AND marked.tableoid = walpost_table AND %s = walpost_id)sql";
 
+// A column depends on its own table if, and only if, it is part of the partition key.
+constexpr const char* kMovesRows = R"sql(
+SELECT EXISTS (SELECT FROM pg_partition_tree($1::oid) part
+               JOIN pg_attribute a ON a.attrelid = part.relid AND a.attname = $2
+               JOIN pg_depend d ON d.classid = 'pg_class'::regclass AND d.objid = a.attrelid
+                 AND d.objsubid = a.attnum AND d.refobjid = a.attrelid AND d.deptype = 'i'),
+       EXISTS (SELECT FROM pg_index i JOIN pg_attribute a ON a.attrelid = i.indrelid
+               WHERE i.indrelid = $1::oid AND i.indisprimary AND a.attname = $2
+                 AND a.attnum = ANY (i.indkey)))sql";
+
 std::string TextOf(const outbox::Column* column) {
   return column == nullptr ? "''"
                            : absl::StrFormat("coalesce(%s::text, '')", Identifier(column->name));
@@ -53,6 +63,8 @@ absl::StatusOr<MarkedTable> Describe(Connection& connection, const Config& confi
         .Detail("Polling needs an integer id, or a column that says when a row was written.")
         .Hint("Name that column in outbox.columns.created.");
   }
+  if (to_mark && config.source() == Config::WAL)
+    RETURN_IF_ERROR(CheckMarksAreNoEvents(connection, config, table, sent->name));
   ASSIGN_OR_RETURN(const Result allowed,
                    connection.Query("SELECT has_column_privilege($1::oid, $2, 'UPDATE')",
                                     {absl::StrCat(table.oid), sent->name}));
@@ -62,6 +74,19 @@ absl::StatusOr<MarkedTable> Describe(Connection& connection, const Config& confi
 }
 
 }  // namespace
+
+absl::Status CheckMarksAreNoEvents(Connection& connection, const Config& config,
+                                   const OutboxTable& table, const std::string& marker) {
+  ASSIGN_OR_RETURN(const Result keys,
+                   connection.Query(kMovesRows, {absl::StrCat(table.oid), marker}));
+  if (!keys[0].Bool(0) && !(keys[0].Bool(1) && config.outbox().send_key_changes()))
+    return absl::OkStatus();
+  return ConfigError("cannot use column %s of table %s as the sent marker: it is part of a %s key",
+                     Quoted(marker), Quoted(table.Display()),
+                     keys[0].Bool(0) ? "partition" : "primary")
+      .Detail("Each mark would reach the stream as a new event.")
+      .Hint("Remove outbox.columns.sent, or use source: poll.");
+}
 
 absl::StatusOr<std::vector<MarkedTable>> MarkedTable::FindAll(Connection& connection,
                                                               const Config& config,
@@ -83,12 +108,23 @@ absl::StatusOr<std::vector<MarkedTable>> MarkedTable::FindAll(Connection& connec
 }
 
 std::string MarkedTable::Waiting(const relay::Orders& orders) const {
-  std::vector<std::string> skipped;
+  std::vector<std::string> any_version;
+  std::vector<std::string> versions;
   for (const auto& [event_id, skip] : orders.skips) {
-    if (IsUtf8(event_id)) skipped.push_back(event_id);
+    if (!IsUtf8(event_id)) continue;
+    if (skip.order.table().empty()) any_version.push_back(event_id);
+    if (skip.order.table() == table.Display())
+      versions.push_back(absl::StrCat(skip.order.row_version(), " ", event_id));
   }
-  if (skipped.empty()) return unsent;
-  return absl::StrFormat("%s AND %s <> ALL (%s::text[])", unsent, id, Literal(ArrayOf(skipped)));
+  std::string waiting = unsent;
+  const auto exclude = [&](const std::string& expression, const std::vector<std::string>& values) {
+    if (values.empty()) return;
+    absl::StrAppendFormat(&waiting, " AND %s <> ALL (%s::text[])", expression,
+                          Literal(ArrayOf(values)));
+  };
+  exclude(id, any_version);
+  exclude("xmin::text || ' ' || " + id, versions);
+  return waiting;
 }
 
 absl::StatusOr<uint64_t> MarkedTable::Mark(Connection& connection,

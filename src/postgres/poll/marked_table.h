@@ -43,6 +43,10 @@ struct MarkedTable {
   std::string assignment;
 };
 
+// Fails if setting this column would move a row, which PostgreSQL publishes as an insert.
+absl::Status CheckMarksAreNoEvents(Connection& connection, const Config& config,
+                                   const OutboxTable& table, const std::string& marker);
+
 // A transaction id above those of all that has committed.
 absl::StatusOr<uint64_t> NextTransaction(Connection& connection);
 // The condition for rows written before it, which holds good for 2^31 transactions.

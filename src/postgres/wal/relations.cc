@@ -1,75 +1,132 @@
 #include "postgres/wal/relations.h"
 
-#include <glog/logging.h>
-
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "postgres/quote.h"
+#include "relay/halt.h"
 
 namespace walpost::postgres {
 namespace {
 
-// Whether the table is published in its own right, then a row for each of its ancestors.
-constexpr const char* kLineage = R"sql(
-WITH RECURSIVE line(oid) AS (
-  SELECT $1::oid UNION SELECT inhparent FROM pg_inherits JOIN line ON inhrelid = line.oid)
-SELECT line.oid, EXISTS (
-  SELECT FROM pg_class c JOIN pg_publication p ON p.pubname = $2 WHERE c.oid = $1
-  AND c.oid IN (SELECT relid FROM pg_get_publication_tables(p.pubname)))
-FROM line)sql";
-
-bool HasColumnsOf(const pgoutput::Relation& relation, const outbox::TableShape& shape) {
-  return std::ranges::all_of(relation.attributes, [&](const pgoutput::Attribute& attribute) {
-    return std::ranges::count(shape.columns, attribute.name, &outbox::Column::name) > 0;
-  });
+std::optional<OutboxName> Get(const absl::flat_hash_map<uint32_t, OutboxName>& names,
+                              uint32_t oid) {
+  const auto found = names.find(oid);
+  return found == names.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace
 
-// Unless a publication says otherwise, rows arrive under the name of their partition.
-absl::StatusOr<const OutboxTable*> Relations::FindParent(const pgoutput::Relation& relation,
-                                                         Connection& catalog) const {
-  if (std::ranges::none_of(tables_, &OutboxTable::has_children)) return nullptr;
-  ASSIGN_OR_RETURN(const Result line,
-                   catalog.Query(kLineage, {absl::StrCat(relation.oid), publication_}));
-  for (const Result::Row ancestor : line) {
-    const auto parent = std::ranges::find(tables_, ancestor.Oid(0), &OutboxTable::oid);
-    if (parent != tables_.end()) return &*parent;
-  }
-  if (line[0].Bool(1)) return nullptr;
-  // It was published then and is not now: a partition since dropped or detached, or not yet
-  // visible.
-  for (const OutboxTable& table : tables_) {
-    if (!table.has_children) continue;
-    ASSIGN_OR_RETURN(const outbox::TableShape shape, DescribeTable(catalog, table));
-    if (HasColumnsOf(relation, shape) && 2 * relation.attributes.size() > shape.columns.size())
-      return &table;
-  }
-  return nullptr;
+Relations::Relations(ConfigProvider provider, outbox::Mapper& mapper,
+                     const std::vector<OutboxTable>& tables)
+    : mapper_(mapper), lookup_(std::move(provider)) {
+  for (const OutboxTable& table : tables) outboxes_[table.oid] = {table.schema, table.name};
 }
 
-absl::Status Relations::Learn(const pgoutput::Relation& relation, Connection& catalog) {
-  outbox::TableShape shape{std::string(relation.schema), std::string(relation.name)};
-  if (!mapper_.IsOutbox(shape.schema, shape.name)) {
-    // A renamed table keeps its OID.
-    const auto renamed = std::ranges::find(tables_, relation.oid, &OutboxTable::oid);
-    const OutboxTable* table = renamed == tables_.end() ? nullptr : &*renamed;
-    if (table == nullptr) {
-      ASSIGN_OR_RETURN(table, FindParent(relation, catalog));
-    }
-    if (table != nullptr) {
-      shape = {table->schema, table->name};
-    } else if (!outboxes_.contains(relation.oid)) {
-      VLOG(1) << "table " << Quoted(shape.schema + "." + shape.name)
-              << " is published but is no outbox";
-      return absl::OkStatus();
+void Relations::Recall(const Roster* roster, const relay::Orders& orders) {
+  for (const Roster::Outbox& outbox :
+       (roster != nullptr ? *roster : Roster::default_instance()).outboxes()) {
+    const OutboxName name =
+        Get(outboxes_, outbox.oid()).value_or(OutboxName{outbox.schema(), outbox.name()});
+    // The configuration may no longer name it.
+    if (!mapper_.IsOutbox(name.schema, name.name)) continue;
+    if (!outboxes_.contains(outbox.oid())) former_outboxes_[outbox.oid()] = name;
+    for (const Roster::Relation& relation : outbox.relations()) parts_[relation.oid()] = name;
+  }
+  decisions_ = orders.decisions;
+  for (auto& [oid, relation] : relations_) {
+    if (relation.ownership.undecided) Settle(oid, relation);
+  }
+}
+
+std::optional<OutboxName> Relations::OutboxOf(uint32_t oid) const {
+  return outboxes_.contains(oid) ? Get(outboxes_, oid) : Get(former_outboxes_, oid);
+}
+
+void Relations::Announce(const pgoutput::Relation& relation, uint32_t xid) {
+  announced_ = {relation.oid, {std::string(relation.schema), std::string(relation.name)}};
+  RelationLookup::Question question{.oid = relation.oid, .xid = xid};
+  for (const pgoutput::Attribute& attribute : relation.attributes) {
+    question.columns.push_back(
+        {std::string(attribute.name), attribute.type_oid, attribute.type_modifier});
+  }
+  if (!mapper_.IsOutbox(relation.schema, relation.name)) {
+    for (const auto& [oid, name] : outboxes_) question.outboxes.push_back(oid);
+    if (const std::optional<OutboxName> name = OutboxOf(relation.oid))
+      question.former_name = Identifier(name->schema, name->name);
+  }
+  lookup_.Ask(std::move(question));
+}
+
+Lineage Relations::Trace(uint32_t oid, const outbox::TableShape& shape,
+                         const RelationLookup::Answer& answer) const {
+  Lineage lineage{.itself = OutboxOf(oid),
+                  .recorded = Get(parts_, oid),
+                  .tie = answer.tie,
+                  .announced_before = relations_.contains(oid)};
+  if (mapper_.IsOutbox(shape.schema, shape.name)) {
+    // Receipts go by the name of the whole, even if a pattern matches its parts too.
+    lineage.named = lineage.recorded && !lineage.itself ? *lineage.recorded
+                                                        : OutboxName{shape.schema, shape.name};
+  }
+  for (const auto& [ancestor, name] : answer.ancestors) {
+    lineage.ancestor = mapper_.IsOutbox(name.schema, name.name) ? name : OutboxOf(ancestor);
+    if (lineage.ancestor) break;
+  }
+  lineage.name_had_other_holder =
+      answer.former_name_is_taken || std::ranges::any_of(former_outboxes_, [&](const auto& former) {
+        return former.first != oid && former.second == lineage.itself;
+      });
+  // A table that lacks its parent's columns cannot have been its child. Having them shows nothing.
+  if (answer.outbox_may_have_had_parts && !outboxes_.empty()) {
+    const OutboxName& any = outboxes_.begin()->second;
+    lineage.may_be_part = mapper_.Bind({any.schema, any.name, shape.columns}).ok();
+  }
+  return lineage;
+}
+
+absl::Status Relations::Learn() {
+  std::optional<absl::StatusOr<RelationLookup::Answer>> taken = lookup_.Take();
+  if (!taken) return absl::OkStatus();
+  ASSIGN_OR_RETURN(RelationLookup::Answer answer, *std::move(taken));
+  auto [oid, shape] = *std::exchange(announced_, std::nullopt);
+  shape.columns = std::move(answer.columns);
+  const Lineage lineage = Trace(oid, shape, answer);
+  if (lineage.ancestor) parts_[oid] = *lineage.ancestor;
+  Relation& relation = relations_[oid] = {std::move(shape), JudgeOwnership(lineage), nullptr};
+  Settle(oid, relation);
+  return absl::OkStatus();
+}
+
+void Relations::Settle(uint32_t oid, Relation& relation) {
+  if (const auto order = decisions_.find(oid);
+      relation.ownership.undecided && order != decisions_.end()) {
+    const std::string& chosen = order->second.outbox();
+    relation.ownership.undecided = !chosen.empty();
+    for (const auto& [outbox_oid, name] : outboxes_) {
+      if (name.Display() == chosen) relation.ownership = {name};
     }
   }
-  ASSIGN_OR_RETURN(shape.columns, DescribeColumns(catalog, relation.oid, relation.attributes));
-  outboxes_.insert_or_assign(relation.oid, Outbox{mapper_.Bind(shape), shape.columns.size()});
-  return absl::OkStatus();
+  const std::optional<OutboxName>& outbox = relation.ownership.outbox;
+  if (!outbox) return;
+  outbox::TableShape shape = relation.shape;
+  shape.part_of = outbox->Display();
+  if (!mapper_.IsOutbox(shape.schema, shape.name)) {
+    shape.schema = outbox->schema;
+    shape.name = outbox->name;
+  }
+  relation.binding = mapper_.Bind(shape);
+}
+
+absl::Status Relations::Undecided(uint32_t oid, const Relation& relation) {
+  return relay::AsUndecided(
+      Undeliverable("cannot tell whether rows of table %s were events",
+                    Quoted(relation.shape.schema + "." + relation.shape.name))
+          .Detail("The slot holds inserts into it, but it was dropped or detached, and nothing "
+                  "shows whether it was part of the outbox at the time.")
+          .Hint("If it was, run walpost decide %1$d outbox. If not, run walpost decide %1$d other.",
+                oid));
 }
 
 }  // namespace walpost::postgres

@@ -164,7 +164,7 @@ absl::Status Replication::StreamEnded() {
   if (SqlState(cause) == "42704") return PublicationMissingInWal(cause);
   if (cause.ok()) return Outage("PostgreSQL ended the stream; it is probably shutting down");
   if (SqlState(cause) == "XX000") {
-    return Failure("PostgreSQL cannot decode the slot: %s", MessageOf(cause))
+    return Error(WithContext(cause, "PostgreSQL cannot decode the slot"))
         .Hint("If this repeats, install its latest minor release.");
   }
   return Outage("PostgreSQL ended the stream: %s", MessageOf(cause));

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "postgres/descendants.h"
 #include "postgres/errors.h"
 #include "postgres/inspect.h"
 #include "postgres/wal/link.h"
@@ -46,6 +47,7 @@ absl::StatusOr<relay::ServerFacts> WalSource::Inspect() {
     return Outage("lost replication slot %s", Quoted(config_.postgres().slot()));
   }
   server.timeline_ends = replication_->timeline_ends();
+  RETURN_IF_ERROR(InspectDescendants(*catalog, config_, server));
   return server;
 }
 
@@ -75,7 +77,8 @@ absl::Status WalSource::StartStream(const relay::ServerFacts& server) {
     }
     if (!ConfigError.Is(misfit_)) RETURN_IF_ERROR(misfit_);
   }
-  relations_.emplace(mapper_, postgres.publication(), std::move(tables.found));
+  origin_ = server.origin;
+  relations_.emplace(provider_, mapper_, tables.found);
 
   ASSIGN_OR_RETURN(replication_, Replication::Open(postgres, stop_));
   pacer_ = ReadPacer(PrepareLink(replication_->connection().socket()));
@@ -94,6 +97,10 @@ absl::Status WalSource::StartStream(const relay::ServerFacts& server) {
   return absl::OkStatus();
 }
 
+void WalSource::Recall(const relay::ControlState& control) {
+  relations_->Recall(control.RosterOf(origin_), control.orders);
+}
+
 absl::Status WalSource::Next(relay::Item& item) {
   if (!queued_.empty()) [[unlikely]] {
     item = queued_.back();
@@ -104,6 +111,10 @@ absl::Status WalSource::Next(relay::Item& item) {
   if (paused_until_ && MonotonicNow() < *paused_until_) return absl::OkStatus();
   paused_until_.reset();
   while (item.kind == Kind::kNone) {
+    if (relations_->learning()) [[unlikely]] {
+      RETURN_IF_ERROR(relations_->Learn());
+      if (relations_->learning()) break;
+    }
     std::string_view bytes;
     RETURN_IF_ERROR(replication_->Read(bytes));
     if (bytes.empty()) {
@@ -133,6 +144,7 @@ absl::Status WalSource::Translate(relay::Item& item) {
   }
   if (const auto* begin = std::get_if<pgoutput::Begin>(&message)) {
     commit_time_ = begin->commit_time;
+    xid_ = begin->xid;
     item = {Kind::kBegin, begin->commit_lsn, commit_time_, frame_.send_time - commit_time_};
   } else if (const auto* commit = std::get_if<pgoutput::Commit>(&message)) {
     item = {Kind::kCommit, commit->end_lsn};
@@ -144,8 +156,7 @@ absl::Status WalSource::Translate(relay::Item& item) {
   } else if (const auto* logical = std::get_if<pgoutput::LogicalMessage>(&message)) {
     TranslateMessage(*logical, item);
   } else if (const auto* relation = std::get_if<pgoutput::Relation>(&message)) {
-    ASSIGN_OR_RETURN(Connection* const catalog, Catalog());
-    return relations_->Learn(*relation, *catalog);
+    relations_->Announce(*relation, xid_);
   } else if (const auto* update = std::get_if<pgoutput::Update>(&message)) {
     return TranslateChange(update->relation_oid, update->cells.size(), item);
   } else {
@@ -172,11 +183,13 @@ void WalSource::TranslateMessage(const pgoutput::LogicalMessage& message, relay:
 
 absl::Status WalSource::TranslateChange(uint32_t relation_oid, size_t cell_count,
                                         relay::Item& item) {
-  outbox_ = relations_->Find(relation_oid);
-  item.kind = outbox_ == nullptr ? Kind::kOtherChange : Kind::kEvent;
-  if (outbox_ == nullptr || outbox_->column_count == cell_count) return absl::OkStatus();
+  relation_oid_ = relation_oid;
+  relation_ = relations_->Find(relation_oid);
+  item.kind = relation_ == nullptr ? Kind::kOtherChange : Kind::kEvent;
+  if (relation_ == nullptr || relation_->shape.columns.size() == cell_count)
+    return absl::OkStatus();
   return Failure("a row has %d columns, but its table was announced with %d", cell_count,
-                 outbox_->column_count);
+                 relation_->shape.columns.size());
 }
 
 absl::Status WalSource::Map(relay::Position position, outbox::Record& record) {
@@ -185,15 +198,19 @@ absl::Status WalSource::Map(relay::Position position, outbox::Record& record) {
     return mapper_.MapMessage(logical->prefix, logical->content, origin, record);
   }
   const auto* update = std::get_if<pgoutput::Update>(&frame_.message);
-  if (!outbox_->binding.ok()) [[unlikely]] {
+  if (!relation_->ownership.outbox) [[unlikely]] {
+    record = {.filtered = update != nullptr || !relation_->ownership.undecided};
+    return record.filtered ? absl::OkStatus() : Relations::Undecided(relation_oid_, *relation_);
+  }
+  if (!relation_->binding.ok()) [[unlikely]] {
     RETURN_IF_ERROR(misfit_);
     record = {.filtered = update != nullptr};
     if (record.filtered) return absl::OkStatus();
-    return Undeliverable("%s", MessageOf(outbox_->binding.status()))
+    return Undeliverable("%s", MessageOf(relation_->binding.status()))
         .Detail("That was the table's shape when the row was written.")
         .Hint("Restart walpost with the columns as they were named then.");
   }
-  outbox::Binding& binding = **outbox_->binding;
+  outbox::Binding& binding = **relation_->binding;
   if (update != nullptr) return binding.MapUpdate(update->old_cells, update->cells, origin, record);
   return binding.Map(std::get<pgoutput::Insert>(frame_.message).cells, origin, record);
 }
@@ -207,7 +224,9 @@ void WalSource::Wait(bool reading, std::span<const int> other, absl::Time deadli
   absl::InlinedVector<pollfd, 4> descriptors;
   for (const int fd : other) descriptors.push_back({fd, POLLIN});
   if (reading && streaming_) {
-    if (paused_until_) {
+    if (relations_->learning()) {
+      descriptors.push_back({relations_->fd(), POLLIN});
+    } else if (paused_until_) {
       deadline = std::min(deadline, *paused_until_);
     } else {
       descriptors.push_back({replication_->connection().socket(), POLLIN});
@@ -219,6 +238,7 @@ void WalSource::Wait(bool reading, std::span<const int> other, absl::Time deadli
 void WalSource::Close(bool gracefully) {
   if (std::exchange(streaming_, false) && gracefully) replication_->Finish();
   replication_.reset();
+  relations_.reset();
   catalog_.reset();
   queued_.clear();
 }

@@ -29,6 +29,7 @@ class WalSource final : public relay::Source {
 
   absl::StatusOr<bool> Open() override;
   absl::StatusOr<relay::ServerFacts> Inspect() override;
+  void Recall(const relay::ControlState& control) override;
   absl::Status Next(relay::Item& item) override;
   absl::Status Map(relay::Position position, outbox::Record& record) override;
   bool streams_messages() const override { return mapper_.wants_messages(); }
@@ -54,6 +55,7 @@ class WalSource final : public relay::Source {
   const StopFlag& stop_;
   const Slot slot_;
   Config config_;
+  Origin origin_;
 
   std::optional<Connection> catalog_;
   std::optional<Replication> replication_;
@@ -65,7 +67,9 @@ class WalSource final : public relay::Source {
   pgoutput::Frame frame_;
   std::vector<relay::Item> queued_;  // Further items of that frame, last first.
   absl::Time commit_time_;
-  const Relations::Outbox* outbox_ = nullptr;  // Of the last row.
+  uint32_t xid_ = 0;
+  uint32_t relation_oid_ = 0;  // Of the last row.
+  const Relations::Relation* relation_ = nullptr;
 
   // Why today's table does not fit the configuration at the first start. The backlog may be from
   // before a column was renamed and still fit, so the error waits until `backlog_end_`.

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+
+#include "base/wakeup.h"
+#include "config/provider.h"
+#include "relay/control_store.h"
+#include "relay/publisher.h"
+
+namespace walpost {
+
+// Makes the parts that the configuration chooses. Only `service` knows which there are.
+struct Wiring {
+  std::unique_ptr<relay::Publisher> (*publisher)(const ConfigProvider& config,
+                                                 const Wakeup& wakeup);
+  absl::StatusOr<std::unique_ptr<relay::ControlStore>> (*store)(const Config& config,
+                                                                const StopFlag& stop,
+                                                                absl::Duration timeout);
+};
+
+}  // namespace walpost

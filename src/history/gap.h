@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "command/selection.h"
+#include "history/recover.h"
+
+namespace walpost::history {
+
+// A break in continuity, as recover has found it.
+struct Gap {
+  Standing standing;            // Before anything was changed. It has a checkpoint.
+  bool from_elsewhere = false;  // Another server, or another stream, wrote that.
+  bool keeps_slot = false;
+  Lsn resume_at;  // The relay will stream everything from here on.
+};
+
+// Sends, in order, the events from before `resume_at` that have no receipt: those that the old slot
+// still holds, and the rows of the snapshot. It first fails, unless forced, if rows of the gap may
+// have been deleted.
+absl::Status FillGap(Connections& connections, postgres::Connection& snapshot,
+                     const std::vector<Selection>& selections, const Gap& gap,
+                     const RecoverOptions& options, report::RecoverReport& report);
+
+// Whether this error says that the slot cannot be decoded past some point.
+bool IsUndecodable(const absl::Status& status);
+
+}  // namespace walpost::history

@@ -1,0 +1,32 @@
+#include "service/wiring.h"
+
+#include "kafka/publisher.h"
+#include "kafka/store.h"
+#include "kafka/transaction_link.h"
+#include "service/control_worker.h"
+
+namespace walpost::service {
+namespace {
+
+std::unique_ptr<relay::Publisher> MakePublisher(const ConfigProvider& provider,
+                                                const Wakeup& wakeup) {
+  return std::make_unique<kafka::Publisher>(provider, wakeup);
+}
+
+}  // namespace
+
+const Wiring& RealWiring() {
+  static constexpr Wiring kWiring = {MakePublisher, kafka::Store::Open};
+  return kWiring;
+}
+
+Outlet MakeOutlet(const Config& config, const ConfigProvider& provider, const Wakeup& wakeup) {
+  auto worker = std::make_unique<ControlWorker>(provider, RealWiring(), wakeup);
+  if (config.delivery().guarantee() != DeliveryConfig::EXACTLY_ONCE)
+    return {MakePublisher(provider, wakeup), std::move(worker)};
+  auto publisher = std::make_unique<kafka::Publisher>(provider, wakeup, /*transactional=*/true);
+  auto link = std::make_unique<kafka::TransactionLink>(config, *publisher, std::move(worker));
+  return {std::move(publisher), std::move(link)};
+}
+
+}  // namespace walpost::service

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "command/wiring.h"
+#include "relay/control_link.h"
+
+// The one place that knows which publishers and control stores there are.
+namespace walpost::service {
+
+const Wiring& RealWiring();
+
+// The relay's way out. With exactly_once, the two share a transaction.
+struct Outlet {
+  std::unique_ptr<relay::Publisher> publisher;
+  std::unique_ptr<relay::ControlLink> store;
+};
+
+Outlet MakeOutlet(const Config& config, const ConfigProvider& provider, const Wakeup& wakeup);
+
+}  // namespace walpost::service
