@@ -120,7 +120,8 @@ TEST_F(RecoverTest, MendsAnInvalidatedSlotAndAPromotion) {
 }
 
 TEST_F(RecoverTest, FollowsAMajorUpgrade) {
-  PostgresServer old_server;
+  // Both from one source: pg_upgrade may reject a minor release that is later than its own.
+  PostgresServer old_server({.conda_version = 17});
   Use(old_server);
   Init();
   InsertEvents(3);
@@ -128,7 +129,7 @@ TEST_F(RecoverTest, FollowsAMajorUpgrade) {
   // From 17 on, pg_upgrade refuses a slot that is not drained.
   DropSlotBehindItsBack();
   InsertEvents(2);
-  PostgresServer new_server({.min_version = 18});
+  PostgresServer new_server({.conda_version = 18});
   old_server.Stop();
   new_server.Stop();
   OutputOf(ServerCommand({"postgres_upgrade", old_server.bin_directory(),

@@ -53,8 +53,11 @@ bool SqlSession::Holds(const std::string& sql, const Args& parameters) {
 }
 
 PostgresServer::PostgresServer(const PostgresOptions& options)
-    : bin_(OutputOf(ServerCommand({"postgres_bin", std::to_string(options.min_version)}),
-                    kFetchPatience)),
+    : bin_(OutputOf(
+          ServerCommand(options.conda_version != 0
+                            ? Args{"conda_postgres_bin", std::to_string(options.conda_version)}
+                            : Args{"postgres_bin", std::to_string(options.min_version)}),
+          kFetchPatience)),
       port_(FreePort()),
       settings_{{"fsync", options.fsync ? "on" : "off"}} {
   OutputOf(ServerCommand({"postgres_init", bin_, folder_.path()}));

@@ -36,6 +36,8 @@ struct PostgresOptions {
   Settings settings;
   // If WALPOST_TEST_PG_BIN's server, or else the distribution's, is older, conda-forge's is used.
   int min_version = 0;
+  // If set, conda-forge's build of this major version is used, whatever else there is.
+  int conda_version = 0;
   // Off saves time, and loses nothing unless the machine itself crashes.
   bool fsync = false;
 };
