@@ -45,6 +45,14 @@ once() {
   ) 9>"$folder.lock"
 }
 
+# seconds_of DURATION
+seconds_of() {
+  [[ $1 =~ ^([1-9][0-9]{0,4})([smh])$ ]] ||
+    die "\"$1\" is not a duration" "Write it like 90s, 20m or 8h."
+  local -A seconds_in=([s]=1 [m]=60 [h]=3600)
+  echo $((BASH_REMATCH[1] * ${seconds_in[${BASH_REMATCH[2]}]}))
+}
+
 # Prints the comment at the top of the running script.
 usage() { sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"; }
 

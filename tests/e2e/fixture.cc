@@ -35,6 +35,8 @@ std::string NewName() {
   return name;
 }
 
+}  // namespace
+
 // Slots are few, and one left behind would keep WAL and show in other tests' listings.
 void DropDatabase(const PostgresServer& server, const std::string& name) {
   SqlSession session = server.Connect();
@@ -49,8 +51,6 @@ void DropDatabase(const PostgresServer& server, const std::string& name) {
   EXPECT_TRUE(WaitFor(slots_are_free));
   session.Sql("DROP DATABASE IF EXISTS " + name + " WITH (FORCE)");
 }
-
-}  // namespace
 
 EndToEndTest::EndToEndTest() : name_(NewName()) {}
 

@@ -11,6 +11,9 @@
 
 namespace walpost::test {
 
+// Ends the database's sessions, and drops it with its slots.
+void DropDatabase(const PostgresServer& server, const std::string& name);
+
 // Gives each test a database, a slot and topics of its own, on one PostgreSQL and one Kafka that
 // the whole program shares and starts when first needed. A test that stops, freezes or
 // reconfigures a server brings its own, through Use.

@@ -236,6 +236,17 @@ void KafkaClient::DeleteTopics(const Args& topics) {
   if (!WaitFor(gone)) Require(RD_KAFKA_RESP_ERR__TIMED_OUT, "delete topics");
 }
 
+void KafkaClient::DeleteRecords(const std::string& topic, int partition, int64_t before) {
+  const Owned<rd_kafka_topic_partition_list_t> list(rd_kafka_topic_partition_list_new(1),
+                                                    rd_kafka_topic_partition_list_destroy);
+  rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), partition)->offset = before;
+  Ask(admin(), "delete records", [&](rd_kafka_queue_t* queue) {
+    rd_kafka_DeleteRecords_t* request = rd_kafka_DeleteRecords_new(list.get());
+    rd_kafka_DeleteRecords(admin(), &request, 1, nullptr, queue);
+    rd_kafka_DeleteRecords_destroy(request);
+  });
+}
+
 Args KafkaClient::Topics() {
   const auto metadata = Metadata(admin());
   Args names;

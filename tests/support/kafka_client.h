@@ -43,6 +43,8 @@ class KafkaClient {
   void CreateTopic(const std::string& topic, int partitions = 12, const Settings& config = {});
   void SetTopicConfig(const std::string& topic, const Settings& config);
   void DeleteTopics(const Args& topics);
+  // Removes a partition's records before an offset, as retention would.
+  void DeleteRecords(const std::string& topic, int partition, int64_t before);
 
   Args Topics();
   // The brokers that are up and serving; 0 if none answers.
