@@ -23,7 +23,7 @@ std::string Walpost::Binary() {
 }
 
 std::unique_ptr<Process> Walpost::Spawn(const Args& args, const std::string& input) const {
-  Args argv = {Binary()};
+  Args argv = {binary};
   argv.insert(argv.end(), args.begin(), args.end());
   for (size_t i = 0; i < flags.size(); ++i) {
     const bool has_value = i + 1 < flags.size() && !flags[i + 1].starts_with("--");

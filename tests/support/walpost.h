@@ -31,6 +31,7 @@ class Walpost {
   // Given after each command's arguments, except a "--flag value" that those hold already.
   Args flags;
   Settings environment;
+  std::string binary = Binary();
 
  private:
   std::unique_ptr<Process> Spawn(const Args& args, const std::string& input) const;

@@ -1,0 +1,2 @@
+INSERT INTO public.archive VALUES ('00000000-0000-4000-8000-000000000002', 'stored_archives', 'k', 'Happened', '{"n": 2, "card": {"number": "4111"}, "items": [7, "é"]}', '2027-01-04 17:07:30.744493+00', 1);
+INSERT INTO public.outbox VALUES ('00000000-0000-4000-8000-000000000003', 'stored_archives', 'k', 'Happened', '{"n": 3, "card": {"number": "4111"}, "items": [7, "é"]}', '2027-01-04 17:07:32.154201+00', 1);

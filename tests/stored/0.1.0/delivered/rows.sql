@@ -1,0 +1,3 @@
+INSERT INTO public.outbox VALUES ('00000000-0000-4000-8000-000000000001', 'stored_delivered', 'k', 'Happened', '{"n": 1, "card": {"number": "4111"}, "items": [7, "é"]}', '2027-01-04 17:07:21.521874+00', 1);
+INSERT INTO public.outbox VALUES ('00000000-0000-4000-8000-000000000002', 'stored_delivered', 'k', 'Happened', '{"n": 2, "card": {"number": "4111"}, "items": [7, "é"]}', '2027-01-04 17:07:21.526066+00', 1);
+INSERT INTO public.outbox VALUES ('00000000-0000-4000-8000-000000000003', 'stored_delivered', 'k', 'Happened', '{"n": 3, "card": {"number": "4111"}, "items": [7, "é"]}', '2027-01-04 17:07:21.527583+00', 1);

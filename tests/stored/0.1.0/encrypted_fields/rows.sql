@@ -1,0 +1,2 @@
+INSERT INTO public.outbox VALUES ('00000000-0000-4000-8000-000000000001', 'stored_encrypted_fields', 'k', 'Happened', '{"n": 1, "card": {"number": "4111"}, "items": [7, "é"]}', '2027-01-04 17:07:38.692855+00', 1);
+INSERT INTO public.outbox VALUES ('00000000-0000-4000-8000-000000000002', 'stored_encrypted_fields', 'k', 'Happened', '{"n": 2, "card": {"number": "4111"}, "items": [7, "é"]}', '2027-01-04 17:07:38.693602+00', 1);

@@ -1,0 +1,8 @@
+INSERT INTO public.inbox OVERRIDING SYSTEM VALUE VALUES (3, 'outbox.event.stored_inbox', '', '00000000-0000-4000-8000-000000000003', 'k', '{"id": "00000000-0000-4000-8000-000000000003"}', '{"n": 3, "card": {"number": "4111"}, "items": [7, "é"]}', NULL, 0, 2, '2027-01-04 17:07:35.101486+00', NULL, 1);
+INSERT INTO public.inbox OVERRIDING SYSTEM VALUE VALUES (1, 'outbox.event.stored_inbox', '', '00000000-0000-4000-8000-000000000001', 'k', '{"id": "00000000-0000-4000-8000-000000000001"}', '{"n": 1, "card": {"number": "4111"}, "items": [7, "é"]}', NULL, 0, 0, '2027-01-04 17:07:35.101486+00', '2027-01-04 17:07:35.122676+00', 1);
+INSERT INTO public.inbox OVERRIDING SYSTEM VALUE VALUES (2, 'outbox.event.stored_inbox', '', '00000000-0000-4000-8000-000000000002', 'k', '{"id": "00000000-0000-4000-8000-000000000002"}', '{"n": 2, "card": {"number": "4111"}, "items": [7, "é"]}', NULL, 0, 1, '2027-01-04 17:07:35.101486+00', '2027-01-04 17:07:35.122676+00', 1);
+INSERT INTO public.inbox_offsets VALUES ('outbox.event.stored_inbox', 0, 3, 1);
+INSERT INTO public.outbox VALUES ('00000000-0000-4000-8000-000000000001', 'stored_inbox', 'k', 'Happened', '{"n": 1, "card": {"number": "4111"}, "items": [7, "é"]}', '2027-01-04 17:07:33.933008+00', 1);
+INSERT INTO public.outbox VALUES ('00000000-0000-4000-8000-000000000002', 'stored_inbox', 'k', 'Happened', '{"n": 2, "card": {"number": "4111"}, "items": [7, "é"]}', '2027-01-04 17:07:33.933592+00', 1);
+INSERT INTO public.outbox VALUES ('00000000-0000-4000-8000-000000000003', 'stored_inbox', 'k', 'Happened', '{"n": 3, "card": {"number": "4111"}, "items": [7, "é"]}', '2027-01-04 17:07:33.933826+00', 1);
+SELECT pg_catalog.setval('public.inbox_position_seq', 3, true);

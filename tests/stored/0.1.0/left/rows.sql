@@ -1,0 +1,2 @@
+INSERT INTO public.outbox VALUES ('00000000-0000-4000-8000-000000000001', 'stored_left', 'k', 'Happened', '{"n": 1, "card": {"number": "4111"}, "items": [7, "é"]}', '2027-01-04 17:07:28.275483+00', 1, NULL);
+INSERT INTO public.outbox VALUES ('00000000-0000-4000-8000-000000000002', 'stored_left', 'k', 'Happened', '{"n": 2, "card": {"number": "4111"}, "items": [7, "é"]}', '2027-01-04 17:07:28.280212+00', 1, NULL);
