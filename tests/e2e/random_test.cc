@@ -22,7 +22,8 @@ constexpr Duration kShrinkingTime = 240s;
 std::vector<uint32_t> Seeds() {
   const std::string seed = Environment("WALPOST_RANDOM_SEED");
   if (!seed.empty()) return {static_cast<uint32_t>(std::stoul(seed))};
-  return {1, 2, 3, 4, 5, 6};
+  // All but the poller's, 9, fail on 0.1.0, each for another fault.
+  return {5, 7, 8, 9, 19, 24, 29, 31, 33, 34};
 }
 
 class RandomTest : public EndToEndTest, public testing::WithParamInterface<uint32_t> {

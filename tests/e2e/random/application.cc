@@ -12,6 +12,7 @@ namespace {
 using Flaw = Event::Flaw;
 
 constexpr int kKeys = 2;
+constexpr int kNeverCommitted = 1'000'000;
 
 constexpr char kDeletions[] = R"(
   SELECT sum(pg_stat_get_tuples_deleted(relid))
@@ -62,7 +63,7 @@ std::vector<Event*> Application::Write(Dice& dice, const Relation& into, Flaw fl
     SqlSession session(stage_.url);
     session.Sql("BEGIN");
     for (int i = 0; i < count; ++i) {
-      const int number = commits ? stage_.oracle.next_number() + i : -1 - i;
+      const int number = (commits ? stage_.oracle.next_number() : kNeverCommitted) + i;
       const Event& event =
           events.emplace_back(Draw(dice, into, i == flawed ? flaw : Flaw::kNone, number));
       session.Sql(

@@ -26,7 +26,7 @@ std::vector<Event*> Named(Oracle& oracle, const std::string& id) {
 // dead relay left open ends only when it times out.
 Duration Inspector::Grace() const {
   if (!stage_.setup.exactly_once) return 0s;
-  return stage_.interrupted ? 90s : 5s;
+  return stage_.interrupted ? 40s : 5s;
 }
 
 std::map<int, bool> Inspector::Rows() {

@@ -130,6 +130,7 @@ void Operator::Follow(const Args& failed, const Outcome& outcome, int depth) {
 
 void Operator::Obey(Args command, int depth) {
   const std::string verb = command[0];
+  if (Has(command, "--help")) return;
   if (verb == "skip" && !command.at(1).empty()) return DealWith(command[1]);
   if (verb == "decide" && command.size() == 3) {
     if (command[2] == (schema_.WasOutbox(command[1]) ? "outbox" : "other")) Run(command);

@@ -20,7 +20,7 @@ struct Switch {
 constexpr Switch kSwitches[] = {{"two tables", &Setup::two_tables, 3},
                                 {"integer ids", &Setup::integer_ids, 2},
                                 {"local time", &Setup::local_time, 8},
-                                {"poll", &Setup::poll, 3},
+                                {"poll", &Setup::poll, 6},
                                 {"exactly_once", &Setup::exactly_once, 2},
                                 {"quarantine", &Setup::quarantine, 2},
                                 {"marker", &Setup::marker, 2},
@@ -32,12 +32,13 @@ Setup DrawSetup(Dice& dice) {
   using enum Setup::Publication;
   using enum Setup::Start;
   using enum Setup::Topics;
-  const auto draw_switches = [&](Setup& setup) {
-    for (const Switch& option : kSwitches) setup.*option.member = dice.OneIn(option.one_in);
-  };
   Setup setup;
   do {
-    draw_switches(setup);
+    for (const Switch& option : kSwitches) setup.*option.member = dice.OneIn(option.one_in);
+    if (setup.poll) {
+      setup.marker = true;
+      setup.exactly_once = setup.quarantine = false;
+    }
     setup.shape = dice.OneOf({kPlain, kPlain, kPartitioned, kPartitioned, kPartitioned, kInherited,
                               kInherited, kPartitionedByMarker});
     setup.topics = dice.OneOf({kLasting, kLasting, kShortLived, kCompacted});

@@ -35,7 +35,12 @@ Stage::Stage(const Setup& drawn, PostgresServer& postgres, KafkaClient& cluster,
   Set("outbox.topic", name + "_{aggregatetype}");
   Set("outbox.columns.created", "created_at");
   if (setup.poll) Set("source", "poll");
-  if (setup.exactly_once) Set("delivery.guarantee", "exactly_once");
+  if (setup.exactly_once) {
+    Set("delivery.guarantee", "exactly_once");
+    // A killed relay's transaction would else hide the records behind it for a minute.
+    Set("kafka.properties.transaction.timeout.ms", "10000");
+    Set("kafka.properties.socket.timeout.ms", "10000");
+  }
   if (setup.quarantine) Set("delivery.on_undeliverable", "quarantine");
   if (setup.marker) Set("outbox.columns.sent", "sent_at");
   if (setup.retention) {
