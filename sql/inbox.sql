@@ -26,6 +26,7 @@ CREATE TABLE inbox_offsets (
   kafka_partition integer  NOT NULL,
   next_offset     bigint   NOT NULL,
   format_version  smallint NOT NULL DEFAULT 1,
+  topic_id        text,  -- Kafka's, which tells the topic from a later one of the same name
   PRIMARY KEY (topic, kafka_partition)
 );
 

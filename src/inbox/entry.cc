@@ -43,12 +43,18 @@ std::string HeadersJson(const outbox::Record& record) {
 
 }  // namespace
 
+Identity IdentityOf(const outbox::Record& record) {
+  const Bytes cloud_id = LastHeader(record, "ce_id");
+  return {TextOrHex(LastHeader(record, "ce_source").value_or("")),
+          TextOrHex(cloud_id ? *cloud_id : LastHeader(record, "id").value_or(""))};
+}
+
 absl::StatusOr<Entry> ToEntry(const outbox::Record& record, int64_t offset,
                               outbox::PayloadReader& reader, bool has_keys) {
-  const Bytes cloud_id = LastHeader(record, "ce_id");
+  Identity identity = IdentityOf(record);
   Entry entry{.topic = std::string(record.topic),
-              .source = TextOrHex(LastHeader(record, "ce_source").value_or("")),
-              .id = TextOrHex(cloud_id ? *cloud_id : LastHeader(record, "id").value_or("")),
+              .source = std::move(identity.source),
+              .id = std::move(identity.id),
               .headers = HeadersJson(record),
               .partition = record.partition.value_or(0),
               .offset = offset};

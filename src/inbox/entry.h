@@ -21,6 +21,15 @@ struct Entry {
   int64_t offset = 0;
 };
 
+// With the topic, what makes an event the same as another.
+struct Identity {
+  std::string source;
+  std::string id;  // Empty if the record has none.
+
+  bool operator==(const Identity&) const = default;
+};
+Identity IdentityOf(const outbox::Record& record);
+
 // The error is Undeliverable. `has_keys` says whether the reader can decrypt.
 absl::StatusOr<Entry> ToEntry(const outbox::Record& record, int64_t offset,
                               outbox::PayloadReader& reader, bool has_keys);

@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "inbox/store.h"
+#include "inbox/topic_guard.h"
 #include "kafka/admin.h"
 #include "kafka/reader.h"
 #include "walpost/config.pb.h"
@@ -31,6 +32,13 @@ absl::Status Halt(const std::string& place, const absl::Status& fault) {
       .Hint("%s%sTo pass over it for good, add --skip %s.", hint, hint.empty() ? "" : " ", place);
 }
 
+// From 2.4 on, librdkafka can corrupt its heap when a topic in its metadata cache comes back under
+// another id. So keep a topic there for less time than it takes to make it anew.
+void ShortenMetadataCache(KafkaConfig& config) {
+  if (rd_kafka_version() >= 0x02040000)
+    config.mutable_properties()->insert({"metadata.max.age.ms", "100"});
+}
+
 // One spell of being connected. After any error, the next starts from the stored offsets.
 class Session {
  public:
@@ -47,7 +55,7 @@ class Session {
 
  private:
   absl::Status Discover();
-  absl::Status StartPartition(kafka::Admin& admin, const Partition& partition);
+  absl::Status StartPartition(const Partition& partition);
   absl::Status Gather();
   absl::Status Save();
   absl::Status Prune();
@@ -60,6 +68,8 @@ class Session {
   report::InboxReport& report_;
 
   std::unique_ptr<kafka::Client> client_;
+  std::optional<kafka::Admin> admin_;
+  std::optional<TopicGuard> guard_;
   std::unique_ptr<kafka::Reader> reader_;
   Offsets stored_;
   std::set<Partition> started_;
@@ -72,10 +82,12 @@ class Session {
 absl::Status Session::Run() {
   ASSIGN_OR_RETURN(stored_, store_.ReadOffsets());
   ASSIGN_OR_RETURN(client_, kafka::Client::Open(config_.kafka(), kafka::Client::Role::kAdmin));
+  guard_.emplace(config_.kafka(), admin_.emplace(*client_, stop_), store_, stop_);
   ASSIGN_OR_RETURN(reader_, kafka::Reader::Open(config_.kafka(), kWait));
   RETURN_IF_ERROR(Discover());
   for (absl::Time looked = MonotonicNow(); !stop_.raised();) {
     const absl::Status gathered = Gather();
+    RETURN_IF_ERROR(guard_->Confirm(entries_, next_));
     RETURN_IF_ERROR(Save());
     RETURN_IF_ERROR(gathered);
     RETURN_IF_ERROR(Prune());
@@ -90,24 +102,23 @@ absl::Status Session::Run() {
 
 // Starts on the partitions that are new.
 absl::Status Session::Discover() {
-  kafka::Admin admin(*client_, stop_);
   for (const std::string& topic : options_.topics) {
-    ASSIGN_OR_RETURN(const kafka::TopicInfo info, admin.Describe(topic));
+    ASSIGN_OR_RETURN(const kafka::TopicInfo info, admin_->Describe(topic));
+    RETURN_IF_ERROR(guard_->Check(info, stored_));
     if (info.partitions == 0 && options_.until_caught_up) {
       return ConfigError("topic %s does not exist", Quoted(topic)).Hint("Correct --topic.");
     }
     LOG_IF(WARNING, info.partitions == 0) << "waiting for topic " << Quoted(topic) << " to exist";
     for (int number = 0; number < info.partitions; ++number) {
-      if (started_.emplace(topic, number).second)
-        RETURN_IF_ERROR(StartPartition(admin, {topic, number}));
+      if (started_.emplace(topic, number).second) RETURN_IF_ERROR(StartPartition({topic, number}));
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status Session::StartPartition(kafka::Admin& admin, const Partition& partition) {
+absl::Status Session::StartPartition(const Partition& partition) {
   const auto& [topic, number] = partition;
-  ASSIGN_OR_RETURN(const kafka::OffsetRange range, admin.Offsets(topic, number));
+  ASSIGN_OR_RETURN(const kafka::OffsetRange range, admin_->Offsets(topic, number));
   const auto stored = stored_.find(partition);
   const int64_t start = stored == stored_.end() ? range.first : stored->second;
   if (start < range.first || start > range.end) {
@@ -155,7 +166,7 @@ absl::Status Session::Gather() {
 
 absl::Status Session::Save() {
   if (next_.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Store::Added added, store_.Add(entries_, next_));
+  ASSIGN_OR_RETURN(const Store::Added added, store_.Add(entries_, next_, guard_->ids()));
   if (added.conflict) {
     const Entry culprit = entries_[*added.conflict];
     entries_.resize(*added.conflict);
@@ -200,6 +211,7 @@ absl::Status Connect(const ConfigProvider& provider, const Options& options,
     stop.Sleep(kLookInterval / 4);
   }
   LOG(INFO) << "reading into the inbox";
+  ShortenMetadataCache(*config.mutable_kafka());
   return Session(std::move(config), options, payloads, store, stop, report).Run();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "absl/strings/str_replace.h"
 #include "base/clock.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -134,6 +135,33 @@ std::optional<bool> Admin::MayWrite([[maybe_unused]] const std::string& topic) {
     return std::count(allowed, allowed + count, RD_KAFKA_ACL_OPERATION_WRITE) > 0;
 #endif
   return std::nullopt;
+}
+
+absl::StatusOr<std::string> Admin::TopicId([[maybe_unused]] const std::string& topic) {
+#if RD_KAFKA_VERSION >= 0x02030000
+  const std::string doing = "look up topic " + Quoted(topic);
+  const char* name = topic.c_str();
+  const Handle<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> names(
+      rd_kafka_TopicCollection_of_topic_names(&name, 1));
+  ASSIGN_OR_RETURN(const Event result, Request(doing, [&](const rd_kafka_AdminOptions_t* options,
+                                                          rd_kafka_queue_t* queue) {
+                     rd_kafka_DescribeTopics(client_.get(), names.get(), options, queue);
+                   }));
+  size_t count = 0;
+  const rd_kafka_TopicDescription_t** topics = rd_kafka_DescribeTopics_result_topics(
+      rd_kafka_event_DescribeTopics_result(result.get()), &count);
+  const rd_kafka_resp_err_t code =
+      count == 1 ? rd_kafka_error_code(rd_kafka_TopicDescription_error(topics[0]))
+                 : RD_KAFKA_RESP_ERR__BAD_MSG;
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return client_.Explain(code, doing);
+  const rd_kafka_Uuid_t* id = rd_kafka_TopicDescription_topic_id(topics[0]);
+  if (rd_kafka_Uuid_most_significant_bits(id) != 0 ||
+      rd_kafka_Uuid_least_significant_bits(id) != 0) {
+    // Kafka's own tools use the other alphabet of base64.
+    return absl::StrReplaceAll(rd_kafka_Uuid_base64str(id), {{"+", "-"}, {"/", "_"}});
+  }
+#endif
+  return "";
 }
 
 absl::StatusOr<OffsetRange> Admin::Offsets(const std::string& topic, int partition) {

@@ -38,6 +38,9 @@ class Admin {
   // Whether the ACLs let us produce to a topic that exists. Empty if there is no way to ask, as
   // with librdkafka before 2.3.
   std::optional<bool> MayWrite(const std::string& topic);
+  // What tells a topic from an earlier one of its name, as kafka-topics.sh prints it. Empty if the
+  // brokers give none, or with librdkafka before 2.3.
+  absl::StatusOr<std::string> TopicId(const std::string& topic);
   absl::StatusOr<OffsetRange> Offsets(const std::string& topic, int partition);
   // Zero means the broker's default. A topic that exists already is no error; settings that the
   // broker refuses are a ConfigError.

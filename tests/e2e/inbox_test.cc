@@ -18,6 +18,19 @@ class InboxTest : public EndToEndTest {
     EXPECT_NE(outcome.err.find(words), std::string::npos) << outcome;
   }
   int64_t Stored() { return db().Number("SELECT count(*) FROM inbox"); }
+  void Send(const std::string& prefix, int count) {
+    std::vector<KafkaRecord> records;
+    for (int n = 0; n < count; ++n) records.push_back(Event(prefix + std::to_string(n), "{}"));
+    kafka().Produce(records);
+  }
+  // With a client of its own, since librdkafka keeps what it knew of an earlier topic of that name.
+  void MakeTopic() { KafkaClient(kafka().address()).CreateTopic(Topic(), 1); }
+  // The new topic has outgrown the old one.
+  void MakeTopicAnew() {
+    KafkaClient(kafka().address()).DeleteTopics({Topic()});
+    MakeTopic();
+    Send("new", 15);
+  }
   void WriteKey(char fill) {
     walpost().folder().Write("keys.json",
                              R"({"kty":"oct","kid":"a","k":")" + std::string(42, fill) + R"(A"})");
@@ -83,6 +96,64 @@ TEST_F(InboxTest, HaltsOnARecordThatItCannotTrustAndLosesNothing) {
 
   db().Sql("UPDATE inbox_offsets SET next_offset = 99");
   ExpectFailure(Command(), 3, "no longer holds offset 99");
+}
+
+TEST_F(InboxTest, NeverReadsANewTopicFromTheOldOnesOffset) {
+  MakeTopic();
+  Send("old", 10);
+  walpost().Must(Command());
+  MakeTopicAnew();
+  ExpectFailure(Command(), 3, "is not the one that the inbox was reading");
+  EXPECT_EQ(Stored(), 10);
+  db().Sql("DELETE FROM inbox_offsets WHERE topic = $1", {Topic()});
+  walpost().Must(Command());
+  walpost().Must(Command());
+  EXPECT_EQ(Stored(), 25);
+}
+
+TEST_F(InboxTest, NoticesATopicThatIsMadeAnewWhileItRuns) {
+  db().Sql(ReadFile(SourcePath("sql/inbox.sql")));
+  MakeTopic();
+  Process& inbox = walpost().Start(Command({}));
+  Send("old", 10);
+  ASSERT_TRUE(WaitFor([&] { return Stored() == 10; }));
+  inbox.Freeze();
+  MakeTopicAnew();
+  inbox.Thaw();
+  const Outcome outcome = inbox.Wait();
+  EXPECT_EQ(outcome.exit_code, 3) << outcome;
+  EXPECT_EQ(Stored(), 10);
+}
+
+TEST_F(InboxTest, AddsTopicIdsToTablesThatHaveNone) {
+  MakeTopic();
+  Send("old", 10);
+  walpost().Must(Command());
+  const SqlRows offsets = db().Sql("SELECT * FROM inbox_offsets");
+  db().Sql("ALTER TABLE inbox_offsets DROP COLUMN topic_id");
+  EXPECT_NE(walpost().Must(Command()).out.find("stored: 0; duplicates: 0"), std::string::npos);
+  EXPECT_EQ(db().Sql("SELECT * FROM inbox_offsets"), offsets);
+
+  // A topic that was replaced before the upgrade must not have its id adopted.
+  db().Sql("ALTER TABLE inbox_offsets DROP COLUMN topic_id");
+  MakeTopicAnew();
+  ExpectFailure(Command(), 3, "Offset 9 of partition 0 holds another event");
+  EXPECT_EQ(db().Number("SELECT count(topic_id) FROM inbox_offsets"), 0);
+}
+
+TEST_F(InboxTest, WorksForARoleThatMayNotAddTheColumn) {
+  db().Sql(ReadFile(SourcePath("sql/inbox.sql")));
+  db().Sql("ALTER TABLE inbox_offsets DROP COLUMN topic_id; CREATE ROLE " + name() +
+           " LOGIN; GRANT SELECT, INSERT, UPDATE ON inbox, inbox_offsets TO " + name());
+  const Args command = Command({"--until-caught-up", "--postgres", postgres().Url(name(), name())});
+  MakeTopic();
+  Send("old", 5);
+  EXPECT_NE(walpost().Must(command).err.find("ADD COLUMN topic_id"), std::string::npos);
+  Send("more", 5);
+  walpost().Must(command);
+  MakeTopicAnew();
+  ExpectFailure(command, 3, "is not the one that the inbox was reading");
+  EXPECT_EQ(Stored(), 10);
 }
 
 TEST_F(InboxTest, ClaimsAnIdOncePerCommittedTransaction) {
