@@ -26,3 +26,23 @@ BEGIN
                    day AT TIME ZONE 'UTC', (day + interval '1 day') AT TIME ZONE 'UTC');
   END LOOP;
 END $$;
+
+-- A partition has none of the outbox's grants or policies, and needs none to be used through it. So
+-- take back what default privileges gave. Where row-level security is in use, also keep out
+-- pg_read_all_data, whose members need no grant.
+DO $$
+DECLARE
+  part regclass;
+  who  text;
+BEGIN
+  FOR part IN SELECT inhrelid FROM pg_inherits WHERE inhparent = 'public.outbox'::regclass LOOP
+    FOR who IN SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+               FROM pg_class, aclexplode(relacl) WHERE oid = part AND grantee <> relowner LOOP
+      EXECUTE format('REVOKE ALL ON %s FROM %s', part, who);
+    END LOOP;
+    IF EXISTS (SELECT FROM pg_class WHERE relrowsecurity)
+       AND EXISTS (SELECT FROM pg_auth_members WHERE roleid = 'pg_read_all_data'::regrole) THEN
+      EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', part);
+    END IF;
+  END LOOP;
+END $$;

@@ -28,3 +28,26 @@ CREATE TABLE IF NOT EXISTS public.walpost_quarantine_mark (
   relay      text   PRIMARY KEY,
   parked_lsn pg_lsn NOT NULL
 );
+
+-- These tables hold events, but have none of the outbox's grants or policies. So take back what
+-- default privileges gave, except from roles that can read the log anyway. Where row-level security
+-- is in use, also keep out pg_read_all_data, whose members need no grant.
+DO $$
+DECLARE
+  made regclass;
+  who  text;
+BEGIN
+  FOREACH made IN ARRAY '{public.walpost_quarantine, public.walpost_quarantine_mark}'::regclass[] LOOP
+    FOR who IN SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+               FROM pg_class, aclexplode(relacl) WHERE oid = made AND grantee <> relowner
+               AND grantee NOT IN (SELECT oid FROM pg_roles WHERE rolreplication) LOOP
+      EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', made, who);
+    END LOOP;
+    CONTINUE WHEN NOT EXISTS (SELECT FROM pg_auth_members WHERE roleid = 'pg_read_all_data'::regrole)
+      OR (SELECT bool_or(oid = made) IS NOT FALSE FROM pg_class WHERE relrowsecurity);
+    EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', made);
+    EXECUTE format('CREATE POLICY walpost_readers ON %s TO %s USING (true)', made,
+                   (SELECT string_agg(quote_ident(rolname), ', ') FROM pg_roles
+                    WHERE rolreplication OR rolname IN ('rds_replication', current_user)));
+  END LOOP;
+END $$;

@@ -7,7 +7,8 @@ set_source_files_properties(base/version.cc PROPERTIES SKIP_PRECOMPILE_HEADERS O
 walpost_library(config USES base PUBLIC walpost_proto
                 PRIVATE PkgConfig::yaml nlohmann_json::nlohmann_json OpenSSL::Crypto)
 walpost_library(pgoutput USES base)
-walpost_library(format USES base pgoutput PUBLIC walpost_proto PRIVATE OpenSSL::Crypto)
+walpost_library(format USES base pgoutput PUBLIC walpost_proto
+                PRIVATE OpenSSL::Crypto PkgConfig::pcre2)
 walpost_library(outbox USES base pgoutput format PRIVATE PkgConfig::pcre2 PkgConfig::xxhash)
 walpost_library(relay USES base outbox)
 walpost_library(postgres USES base config pgoutput format outbox relay

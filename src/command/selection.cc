@@ -11,6 +11,7 @@
 #include "format/pg_text.h"
 #include "postgres/errors.h"
 #include "postgres/quote.h"
+#include "postgres/row_security.h"
 
 namespace walpost {
 namespace {
@@ -152,6 +153,7 @@ absl::StatusOr<Connection> OpenSnapshot(Connections& connections, const std::str
 absl::StatusOr<uint64_t> CountRows(Connection& snapshot, const std::vector<Selection>& selections) {
   uint64_t total = 0;
   for (const Selection& selection : selections) {
+    RETURN_IF_ERROR(postgres::RequireEveryRow(snapshot, selection.table).status());
     ASSIGN_OR_RETURN(
         const postgres::Result count,
         snapshot.Query("SELECT count(*)" + postgres::ScanSource(selection.table, selection.where)));

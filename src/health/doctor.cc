@@ -75,6 +75,7 @@ report::DoctorReport JudgeDoctorFacts(const Config& config, const DoctorOptions&
                                       const DoctorFacts& facts) {
   Findings findings;
   CheckPostgres(config, facts, findings);
+  if (facts.postgres.ok()) CheckPrivacy(*facts.postgres, findings);
   CheckKafka(config, facts, findings);
   if (!facts.postgres.ok() || !facts.survey.server.ok()) return findings.Take();
   if (facts.survey.control.ok()) CheckDelivery(config, facts.survey, findings);

@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "health/doctor_sample.h"
 #include "health/survey.h"
+#include "postgres/table_access.h"
 #include "walpost/report/operations.pb.h"
 #include "walpost/report/setup.pb.h"
 
@@ -26,6 +28,10 @@ struct TableFacts {
   absl::Status columns;
   bool may_select = false;
   bool may_mark = false;  // Or there is no marker.
+  // Why row-level security is in the way of each use that the role has for the table.
+  absl::Status reading;
+  absl::Status marking;
+  absl::Status pruning;
 };
 
 struct PostgresFacts {
@@ -40,6 +46,8 @@ struct PostgresFacts {
   absl::Status replication;  // Of an attempt at a replication connection.
   report::SlotList slots;
   std::vector<TableFacts> tables;
+  PathSample paths;
+  absl::StatusOr<std::vector<postgres::OpenTable>> open_tables = std::vector<postgres::OpenTable>();
 };
 
 struct StandbyFacts {

@@ -31,6 +31,7 @@ std::string SettingOf(const ServerSettings& settings, const std::string& name);
 void CheckPostgres(const Config& config, const DoctorFacts& facts, Findings& findings);
 void CheckKafka(const Config& config, const DoctorFacts& facts, Findings& findings);
 // These need PostgreSQL's facts.
+void CheckPrivacy(const PostgresFacts& postgres, Findings& findings);
 void CheckFailover(const DoctorFacts& facts, Findings& findings);
 void CheckUpgrade(const DoctorFacts& facts, Findings& findings);
 

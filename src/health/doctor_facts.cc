@@ -1,10 +1,14 @@
+#include "absl/strings/ascii.h"
 #include "base/status.h"
 #include "health/doctor.h"
 #include "kafka/checkpoint_store.h"
+#include "outbox/table_name.h"
 #include "postgres/conninfo.h"
 #include "postgres/quote.h"
+#include "postgres/row_security.h"
 #include "postgres/scan.h"
 #include "postgres/wal/replication.h"
+#include "quarantine/tables.h"
 #include "setup/scripts.h"
 #include "setup/slots.h"
 
@@ -22,7 +26,14 @@ SELECT current_user, pg_backend_pid(), (SELECT ssl FROM pg_stat_ssl WHERE pid = 
 constexpr const char* kPrivileges = R"sql(
 SELECT has_any_column_privilege($1::oid, 'SELECT'),
        NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1::oid AND lower(attname) = lower($2)
-                   AND NOT has_column_privilege(attrelid, attnum, 'UPDATE')))sql";
+                   AND NOT has_column_privilege(attrelid, attnum, 'UPDATE')),
+       has_table_privilege($1::oid, 'DELETE'))sql";
+
+constexpr const char* kArchives = R"sql(
+SELECT n.nspname, c.relname FROM pg_description d JOIN pg_class c ON c.oid = d.objoid
+JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE d.classoid = 'pg_class'::regclass AND d.description LIKE 'walpost archive,%'
+  AND has_schema_privilege(n.oid, 'USAGE'))sql";
 
 // Only a few pages, since any rows will do and the table may be huge.
 constexpr const char* kSample = "ctid < '(4,0)' AND ctid > '(0,0)'";
@@ -36,12 +47,45 @@ absl::StatusOr<ServerSettings> ReadSettings(Connection& connection) {
   return settings;
 }
 
+// Those that hold events beside the outbox. An archive given only to prune is known by its comment.
+absl::StatusOr<std::vector<postgres::OpenTable>> FindOpenCopies(
+    Connection& connection, const Config& config, std::span<const postgres::OutboxTable> outboxes) {
+  ASSIGN_OR_RETURN(const auto quarantine, quarantine::QuarantineTables::Of(config));
+  std::vector<std::string> copies = {quarantine.events, quarantine.marks};
+  if (const auto archive = outbox::ParseTableName(config.retention().archive_table());
+      archive.ok()) {
+    copies.push_back(postgres::Identifier(
+        archive->schema_quoted ? archive->schema : absl::AsciiStrToLower(archive->schema),
+        archive->name_quoted ? archive->name : absl::AsciiStrToLower(archive->name)));
+  }
+  ASSIGN_OR_RETURN(const Result archives, connection.Query(kArchives));
+  for (const Result::Row row : archives)
+    copies.push_back(postgres::Identifier(row.View(0), row.View(1)));
+  for (const postgres::OutboxTable& outbox : outboxes) {
+    ASSIGN_OR_RETURN(const auto partitions, postgres::OwnPartitions(connection, outbox));
+    copies.insert(copies.end(), partitions.begin(), partitions.end());
+  }
+  return postgres::FindOpenTables(connection, outboxes, copies);
+}
+
+void AddRowSecurity(Connection& connection, const Config& config,
+                    const postgres::OutboxTable& table, bool may_delete, TableFacts& facts) {
+  const auto problem = [&](postgres::RowUse use) {
+    return postgres::RequireEveryRow(connection, table, use).status();
+  };
+  facts.reading = problem(postgres::RowUse::kRead);
+  if (!config.outbox().columns().sent().empty()) facts.marking = problem(postgres::RowUse::kUpdate);
+  if (may_delete || config.retention().has_older_than())
+    facts.pruning = problem(postgres::RowUse::kDelete);
+}
+
 absl::Status AddTables(Connections& connections, PostgresFacts& facts, TopicUse& topics) {
   const Config& config = connections.config();
   Connection& connection = **connections.Postgres();
   ASSIGN_OR_RETURN(outbox::Mapper* const mapper, connections.Mapper());
   ASSIGN_OR_RETURN(const postgres::OutboxTables tables,
                    postgres::FindOutboxTables(connection, config, *mapper));
+  facts.open_tables = FindOpenCopies(connection, config, tables.found);
   RETURN_IF_ERROR(connection.Execute("SET statement_timeout = '500ms'"));
   for (const postgres::OutboxTable& table : tables.found) {
     ASSIGN_OR_RETURN(const Result may,
@@ -51,6 +95,7 @@ absl::Status AddTables(Connections& connections, PostgresFacts& facts, TopicUse&
                             postgres::CheckStreamedColumns(
                                 connection, table, config.postgres().publication(), *mapper),
                             may[0].Bool(0), may[0].Bool(1)});
+    AddRowSecurity(connection, config, table, may[0].Bool(2), facts.tables.back());
     // The sample only adds topics to check, and what could make it fail is checked above.
     postgres::ScanTable(connection, table, config.outbox(), *mapper,
                         {.where = kSample, .ordered = false},
@@ -60,6 +105,7 @@ absl::Status AddTables(Connections& connections, PostgresFacts& facts, TopicUse&
                         })
         .IgnoreError();
   }
+  facts.paths = SamplePaths(connection, config, *mapper, tables.found);
   return absl::OkStatus();
 }
 

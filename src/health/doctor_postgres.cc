@@ -52,6 +52,26 @@ void CheckConnection(const PostgresFacts& postgres, Findings& findings) {
   }
 }
 
+// One finding a table, so that no two hints create the same policy.
+void CheckRowSecurity(const Config& config, const TableFacts& table, Findings& findings) {
+  const auto stopping = [](const absl::Status& problem, const char* what) -> absl::Status {
+    return Error(problem).Detail("%s That stops %s.", DetailOf(problem), what);
+  };
+  if (!table.marking.ok()) {
+    findings.Fail(stopping(table.marking,
+                           table.reading.ok()
+                               ? "the sent marker"
+                               : "the sent marker, backfill, verify, replay, recover and prune"));
+  } else if (!table.pruning.ok()) {
+    const absl::Status problem =
+        stopping(table.pruning,
+                 table.reading.ok() ? "prune" : "backfill, verify, replay, recover and prune");
+    config.retention().has_older_than() ? findings.Fail(problem) : findings.Warn(problem);
+  } else if (!table.reading.ok()) {
+    findings.Warn(stopping(table.reading, "backfill, verify, replay, recover and prune"));
+  }
+}
+
 void CheckTables(const Config& config, const PostgresFacts& postgres, Findings& findings) {
   findings.Begin("privileges", "role " + postgres.role + " may stream and read");
   findings.Fail(postgres.replication);
@@ -70,6 +90,8 @@ void CheckTables(const Config& config, const PostgresFacts& postgres, Findings& 
     }
   }
   if (postgres.tables.empty()) return;
+  findings.Begin("row_security", "no policy keeps a row of the outbox from the role");
+  for (const TableFacts& table : postgres.tables) CheckRowSecurity(config, table, findings);
   findings.Begin("columns", "the outbox has every configured column");
   for (const TableFacts& table : postgres.tables) findings.Fail(table.columns);
 }

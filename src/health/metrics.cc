@@ -48,7 +48,8 @@ ClientMetric::Histogram Cumulative(const relay::LatencyHistogram& latency) {
 
 }  // namespace
 
-std::string MetricsText(const report::RelayStatus& status, const relay::LatencyHistogram& latency) {
+std::string MetricsText(const report::RelayStatus& status, const relay::LatencyHistogram& latency,
+                        const outbox::EncryptedFields& fields) {
   Families all;
   all.Declare("info", MetricType::Gauge, "The relay's name and version.");
   all.Add(1, {{"name", status.name()}, {"version", status.version()}});
@@ -76,6 +77,12 @@ std::string MetricsText(const report::RelayStatus& status, const relay::LatencyH
     all.Gauge("slot_safe_wal_bytes", status.safe_wal_bytes(),
               "WAL that can still be written before the slot is invalidated.");
   }
+  if (!fields.paths().empty()) {
+    all.Declare("encryption_path_matches_total", MetricType::Counter,
+                "Events in which a path of encryption.fields found something to encrypt.");
+  }
+  for (size_t path = 0; path < fields.paths().size(); ++path)
+    all.Add(static_cast<double>(fields.matches(path)), {{"path", fields.paths()[path]}});
   all.Declare("delivery_latency_seconds", MetricType::Histogram,
               "Time from an event's commit to Kafka's acknowledgement.");
   all.Add(0).histogram = Cumulative(latency);

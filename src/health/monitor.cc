@@ -50,15 +50,17 @@ void LogStall(const report::RelayStatus& status, std::string& logged) {
 
 }  // namespace
 
-Monitor::Monitor(ConfigProvider provider, const Config& config)
+Monitor::Monitor(ConfigProvider provider, const Config& config, const outbox::Mapper& mapper)
     : provider_(std::move(provider)),
       name_(config.name()),
       connector_(config.debezium().connector().empty() ? name_ : config.debezium().connector()),
+      encrypted_fields_(mapper.encrypted_fields()),
       health_(MonotonicNow()) {}
 
-absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(const ConfigProvider& provider) {
+absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(const ConfigProvider& provider,
+                                                        const outbox::Mapper& mapper) {
   ASSIGN_OR_RETURN(const Config config, provider());
-  std::unique_ptr<Monitor> monitor(new Monitor(provider, config));
+  std::unique_ptr<Monitor> monitor(new Monitor(provider, config, mapper));
   Monitor* const self = monitor.get();
   if (const std::string& listen = config.http().listen(); !listen.empty()) {
     ASSIGN_OR_RETURN(self->http_, HttpServer::Start(listen, [self](const HttpRequest& request) {
@@ -129,7 +131,7 @@ HttpResponse Monitor::Answer(HttpRequest request) const {
   if (path == "/status") return {200, "application/json", ReportJson(status) + "\n"};
   if (path == "/metrics") {
     return {200, "text/plain; version=0.0.4; charset=utf-8",
-            MetricsText(status, health.progress().latency)};
+            MetricsText(status, health.progress().latency, *encrypted_fields_)};
   }
   return AnswerAsConnect(request, connector_, status);
 }

@@ -10,6 +10,7 @@
 #include "health/health.h"
 #include "health/http_server.h"
 #include "health/systemd.h"
+#include "outbox/mapper.h"
 
 namespace walpost::health {
 
@@ -17,7 +18,8 @@ namespace walpost::health {
 // works from a copy of what the relay's thread gives it, whatever the source of events.
 class Monitor {
  public:
-  static absl::StatusOr<std::unique_ptr<Monitor>> Start(const ConfigProvider& provider);
+  static absl::StatusOr<std::unique_ptr<Monitor>> Start(const ConfigProvider& provider,
+                                                        const outbox::Mapper& mapper);
 
   // Call at each turn of the relay's loop, and at least once a second. It costs a short copy.
   void Publish(const relay::Progress& progress);
@@ -25,7 +27,7 @@ class Monitor {
   void Observe(const absl::StatusOr<relay::ServerFacts>& server);
 
  private:
-  Monitor(ConfigProvider provider, const Config& config);
+  Monitor(ConfigProvider provider, const Config& config, const outbox::Mapper& mapper);
   Health Snapshot() const;
   report::RelayStatus Judge(const Health& health) const;
   HttpResponse Answer(HttpRequest request) const;
@@ -35,6 +37,7 @@ class Monitor {
   const ConfigProvider provider_;
   const std::string name_;
   const std::string connector_;
+  const std::shared_ptr<const outbox::EncryptedFields> encrypted_fields_;
   SystemdWatchdog watchdog_;
   bool checked_wal_cap_ = false;
   Wakeup state_changed_;

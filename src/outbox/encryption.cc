@@ -7,20 +7,23 @@
 namespace walpost::outbox {
 
 absl::StatusOr<Encryptor> Encryptor::Create(std::shared_ptr<format::KeyFile> keys,
-                                            const std::vector<std::string>& fields) {
+                                            std::shared_ptr<EncryptedFields> fields) {
   Encryptor encryptor(std::move(keys));
-  const auto announce = [&](std::string_view path) {
-    encryptor.header_values_.push_back(std::string(kEncryptedVersion).append(path));
-  };
-  if (fields.empty()) {
-    announce(kWholePayload);
-    return encryptor;
-  }
-  absl::StatusOr<format::JsonPathEditor> editor = format::JsonPathEditor::Create(fields);
+  if (fields->paths().empty()) return encryptor;
+  absl::StatusOr<format::JsonPathEditor> editor = format::JsonPathEditor::Create(
+      fields->paths(), format::JsonPathEditor::Purpose::kEncrypt, fields->payload_column());
   if (!editor.ok()) return WithContext(editor.status(), "encryption.fields");
   encryptor.editor_ = *std::move(editor);
-  for (const std::string& field : fields) announce(field);
+  encryptor.fields_ = std::move(fields);
   return encryptor;
+}
+
+void Encryptor::Announce(std::span<const std::string_view> paths, Record& record) {
+  if (header_values_.size() < paths.size()) header_values_.resize(paths.size());
+  for (size_t i = 0; i < paths.size(); ++i) {
+    header_values_[i].assign(kEncryptedVersion).append(paths[i]);
+    record.headers.push_back({kEncryptedHeader, header_values_[i]});
+  }
 }
 
 absl::StatusOr<std::string_view> Encryptor::Seal(std::string_view value) {
@@ -43,8 +46,13 @@ absl::Status Encryptor::Encrypt(Record& record) {
   const absl::StatusOr<std::string_view> sealed = Seal(*plaintext);
   if (!sealed.ok()) return WithContext(sealed.status(), "cannot encrypt the event");
   record.value = *sealed;
-  for (const std::string& value : header_values_) {
-    record.headers.push_back({kEncryptedHeader, value});
+  if (is_whole()) {
+    Announce({&format::kRootPath, 1}, record);
+    return absl::OkStatus();
+  }
+  Announce(editor_->exact_paths(), record);
+  for (size_t path = 0; path < fields_->paths().size(); ++path) {
+    if (editor_->matched(path)) fields_->CountMatch(path);
   }
   return absl::OkStatus();
 }

@@ -35,6 +35,10 @@ class RuleMapper final : public Mapper {
     return messages_.Map(prefix, content, origin, record);
   }
 
+  std::shared_ptr<const EncryptedFields> encrypted_fields() const override {
+    return rules_.encrypted_fields;
+  }
+
  private:
   const Rules rules_;
   MessageMapper messages_{rules_};

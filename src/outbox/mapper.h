@@ -17,6 +17,8 @@ class Config;
 
 namespace walpost::outbox {
 
+class EncryptedFields;
+
 // Where in the database's history an event lies.
 struct Origin {
   absl::Time commit_time;
@@ -61,6 +63,9 @@ class Mapper {
   // As Binding::Map, for a message whose content is a JSON object of column values.
   virtual absl::Status MapMessage(std::string_view prefix, std::string_view content,
                                   const Origin& origin, Record& record) = 0;
+
+  // What all of its bindings have encrypted so far. Never null.
+  virtual std::shared_ptr<const EncryptedFields> encrypted_fields() const = 0;
 };
 
 }  // namespace walpost::outbox

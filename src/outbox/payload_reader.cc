@@ -14,6 +14,8 @@
 namespace walpost::outbox {
 namespace {
 
+constexpr std::string_view kBlanks = " \t\r\n";
+
 class Reader final : public PayloadReader {
  public:
   absl::Status Open(const EncryptionConfig& config) {
@@ -29,9 +31,9 @@ class Reader final : public PayloadReader {
     if (!payload || jwe_ == nullptr) return payload;
     RETURN_IF_ERROR(ReadPaths(record));
     // Other JOSE producers send no header of ours.
-    if (paths_.empty() ? format::LooksLikeJwe(*payload) : paths_.front() == kWholePayload) {
+    if (paths_.empty() ? format::LooksLikeJwe(*payload) : paths_.front() == format::kRootPath) {
       out_.Clear();
-      RETURN_IF_ERROR(jwe_->Append(*payload, out_));
+      RETURN_IF_ERROR(OpenWhole(*payload));
       return out_.view();
     }
     if (paths_.empty()) return payload;
@@ -48,6 +50,19 @@ class Reader final : public PayloadReader {
       return Undeliverable("the record's value is not the walpost.Event that its header claims");
     }
     return event_.has_payload() ? Bytes(event_.payload()) : std::nullopt;
+  }
+
+  // A payload that is a JSON string became a token in quotes, and kept any blanks around it.
+  absl::Status OpenWhole(std::string_view payload) {
+    const size_t open = payload.find('"');
+    const size_t close = payload.rfind('"');
+    const bool quoted = open != close && payload.find_first_not_of(kBlanks) == open &&
+                        payload.find_last_not_of(kBlanks) == close;
+    if (!quoted) return jwe_->Append(payload, out_);
+    out_.Append(payload.substr(0, open));
+    RETURN_IF_ERROR(jwe_->Append(payload.substr(open + 1, close - open - 1), out_));
+    out_.Append(payload.substr(close + 1));
+    return absl::OkStatus();
   }
 
   absl::Status ReadPaths(const Record& record) {
@@ -68,7 +83,8 @@ class Reader final : public PayloadReader {
   absl::StatusOr<Bytes> DecryptFields(std::string_view payload) {
     if (!std::ranges::equal(paths_, editor_paths_)) {
       editor_paths_.assign(paths_.begin(), paths_.end());
-      editor_ = format::JsonPathEditor::Create(editor_paths_);
+      editor_ =
+          format::JsonPathEditor::Create(editor_paths_, format::JsonPathEditor::Purpose::kDecrypt);
     }
     if (!editor_.ok()) {
       return Undeliverable("cannot decrypt the record: %s", MessageOf(editor_.status()));

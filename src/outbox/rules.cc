@@ -46,9 +46,14 @@ absl::Status OpenKeys(const Config& config, Rules& rules) {
           .Hint("Leave encryption.fields empty to encrypt the whole value.");
     }
   }
+  std::vector<std::string> paths;
+  for (const std::string& path : encryption.fields()) {
+    if (std::ranges::count(paths, path) == 0) paths.push_back(path);
+  }
+  rules.encrypted_fields =
+      std::make_shared<EncryptedFields>(std::move(paths), outbox.columns().payload());
   if (encryption.key_file().empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(rules.keys, format::KeyFile::Open(encryption.key_file()));
-  rules.encrypted_fields.assign(encryption.fields().begin(), encryption.fields().end());
   return Encryptor::Create(rules.keys, rules.encrypted_fields).status();
 }
 

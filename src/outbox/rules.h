@@ -2,9 +2,9 @@
 
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "format/key_file.h"
+#include "outbox/encrypted_fields.h"
 #include "outbox/router.h"
 #include "outbox/selection.h"
 #include "outbox/transforms.h"
@@ -30,7 +30,7 @@ struct Rules {
   Router router;
   Transforms transforms;
   std::shared_ptr<format::KeyFile> keys;  // Null unless values are encrypted.
-  std::vector<std::string> encrypted_fields;
+  std::shared_ptr<EncryptedFields> encrypted_fields;
 };
 
 }  // namespace walpost::outbox

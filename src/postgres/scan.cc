@@ -11,6 +11,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "postgres/quote.h"
+#include "postgres/row_security.h"
 #include "walpost/outbox_config.pb.h"
 
 namespace walpost::postgres {
@@ -67,11 +68,12 @@ absl::Status ScanTable(Connection& connection, const OutboxTable& table, const O
   list.insert(list.end(), options.extra.begin(), options.extra.end());
   const std::string order = options.ordered ? ScanOrder(shape, config) : "";
 
-  // Physical order holds only for one process reading from the table's start. Row security would
-  // hide rows that the stream does send; with it off, that is an error instead.
+  ASSIGN_OR_RETURN(const std::string security, RequireEveryRow(connection, table));
+  // Physical order holds only for one process reading from the table's start.
   RETURN_IF_ERROR(
       connection.Execute("SET synchronize_seqscans = off; SET max_parallel_workers_per_gather = 0; "
-                         "SET row_security = off"));
+                         "SET " +
+                         security));
   const absl::Cleanup restore = [&, timeout = connection.timeout()] {
     connection.set_timeout(timeout);
   };
@@ -88,7 +90,8 @@ absl::Status ScanTable(Connection& connection, const OutboxTable& table, const O
   outbox::Record record;
   while (true) {
     ASSIGN_OR_RETURN(const Result result, connection.ReceiveOne());
-    if (result.get() == nullptr) return absl::OkStatus();
+    // Left off, it would refuse the next table even to a role whose policy shows it every row.
+    if (result.get() == nullptr) return connection.Execute("SET row_security = on");
     for (const Result::Row row : result) {
       int field = 0;
       for (const int index : used) cells[index] = row.Cell(field++);

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/status.h"
 #include "postgres/quote.h"
+#include "postgres/table_access.h"
 #include "quarantine/parked_rows.h"
 #include "sql/quarantine.h"
 #include "walpost/config.pb.h"
@@ -79,17 +80,23 @@ absl::StatusOr<QuarantineKeeper> QuarantineKeeper::Open(const Config& config,
   RETURN_IF_ERROR(
       connection.Execute("SET synchronous_commit = on; SET idle_in_transaction_session_timeout = "
                          "'10s'; SET enable_seqscan = off; SET enable_bitmapscan = off"));
-  ASSIGN_OR_RETURN(const bool exist, tables.Exist(connection));
+  ASSIGN_OR_RETURN(const bool exist, tables.Exist(connection, postgres::RowUse::kAll));
   QuarantineKeeper keeper(std::move(connection), std::move(tables), config.name());
   if (!exist) RETURN_IF_ERROR(keeper.CreateTables());
   RETURN_IF_ERROR(keeper.CheckTables());
+  // Tables that only another role can close are no reason to stop delivering.
+  const absl::Status closed = postgres::RestrictToOutboxReaders(
+      keeper.connection_, config, {keeper.tables_.events, keeper.tables_.marks});
+  LOG_IF(WARNING, !closed.ok()) << OneLine(closed);
   return keeper;
 }
 
 absl::Status QuarantineKeeper::CreateTables() {
-  absl::Status created = connection_.Execute(
-      absl::StrReplaceAll(sql::quarantine, {{"public.walpost_quarantine_mark", tables_.marks},
-                                            {"public.walpost_quarantine", tables_.events}}));
+  // Its last block does by hand what Open does next, and has the names in strings.
+  const absl::string_view script = sql::quarantine;
+  absl::Status created = connection_.Execute(absl::StrReplaceAll(
+      script.substr(0, script.find("\nDO ")), {{"public.walpost_quarantine_mark", tables_.marks},
+                                               {"public.walpost_quarantine", tables_.events}}));
   LOG_IF(INFO, created.ok()) << "created table " << tables_.events;
   if (!AccessError.Is(created) && !ConfigError.Is(created)) return created;
   return ConfigError("could not create the quarantine table %s", tables_.events)

@@ -38,13 +38,23 @@ absl::StatusOr<QuarantineTables> QuarantineTables::Of(const Config& config) {
                           postgres::Identifier(table->schema, marks)};
 }
 
-absl::StatusOr<bool> QuarantineTables::Exist(postgres::Connection& connection) const {
+absl::StatusOr<bool> QuarantineTables::Exist(postgres::Connection& connection,
+                                             postgres::RowUse use) const {
   // Unlike to_regclass, this needs no privilege on the schema.
   ASSIGN_OR_RETURN(const postgres::Result found, connection.Query(R"sql(
-      SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, parse_ident($1) part
+      SELECT c.oid, n.nspname, c.relname, name = $1
+      FROM unnest(ARRAY[$1::text, $2]) name, parse_ident(name) part, pg_class c
+      JOIN pg_namespace n ON n.oid = c.relnamespace
       WHERE n.nspname = part[1]::name AND c.relname = part[2]::name)sql",
-                                                                  {events}));
-  return !found.empty();
+                                                                  {events, marks}));
+  bool exist = false;
+  for (const postgres::Result::Row& row : found) {
+    // A policy could make it seem that nothing is parked.
+    const postgres::OutboxTable table{row.Oid(0), row.Text(1), row.Text(2)};
+    RETURN_IF_ERROR(postgres::RequireEveryRow(connection, table, use).status());
+    exist |= row.Bool(3);
+  }
+  return exist;
 }
 
 std::string QuarantineTables::Fill(const std::string& sql) const {

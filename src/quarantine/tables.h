@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "postgres/connection.h"
+#include "postgres/row_security.h"
 
 namespace walpost {
 class Config;
@@ -18,7 +19,9 @@ namespace walpost::quarantine {
 struct QuarantineTables {
   static absl::StatusOr<QuarantineTables> Of(const Config& config);
 
-  absl::StatusOr<bool> Exist(postgres::Connection& connection) const;
+  // Fails if row-level security is in the way of that use.
+  absl::StatusOr<bool> Exist(postgres::Connection& connection,
+                             postgres::RowUse use = postgres::RowUse::kRead) const;
   // `sql` with these names for {events} and {marks}.
   std::string Fill(const std::string& sql) const;
 

@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "postgres/errors.h"
 #include "postgres/quote.h"
+#include "postgres/table_access.h"
 
 namespace walpost::retention {
 namespace {
@@ -110,16 +111,25 @@ std::string DatePartitions::RowsOf(const Partition& partition) const {
 
 absl::Status DatePartitions::Create(const Partition& partition) {
   return InBriefTransaction(connection_, kLockTimeout, [&] {
-    return connection_.Execute(absl::StrFormat(
+    RETURN_IF_ERROR(connection_.Execute(absl::StrFormat(
         "CREATE TABLE %s PARTITION OF %s FOR VALUES FROM (%s) TO (%s)", partition.Sql(),
-        selection_.table.Sql(), Literal(partition.from), Literal(partition.to)));
+        selection_.table.Sql(), Literal(partition.from), Literal(partition.to))));
+    return postgres::RestrictToOutboxReaders(connection_, {&selection_.table, 1},
+                                             {partition.Sql()});
   });
+}
+
+absl::Status DatePartitions::Restrict() {
+  ASSIGN_OR_RETURN(const auto ours, postgres::OwnPartitions(connection_, selection_.table));
+  return postgres::RestrictToOutboxReaders(connection_, {&selection_.table, 1}, ours);
 }
 
 absl::StatusOr<PartitionContents> ContentsOf(postgres::Connection& connection,
                                              const Partition& partition) {
+  // A partition has policies of its own, and must never just seem empty.
   ASSIGN_OR_RETURN(const postgres::Result sums,
-                   connection.Query("SELECT count(*), coalesce(sum(xmin::text::bigint), 0) FROM " +
+                   connection.Query("SET LOCAL row_security = off; "
+                                    "SELECT count(*), coalesce(sum(xmin::text::bigint), 0) FROM " +
                                     partition.Sql()));
   return PartitionContents{static_cast<uint64_t>(sums[0].Int(0)), sums[0].Text(1)};
 }

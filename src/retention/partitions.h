@@ -42,6 +42,9 @@ class DatePartitions {
   // The SQL condition for a partition's rows.
   std::string RowsOf(const Partition& partition) const;
 
+  // Closes those that walpost has made to roles that cannot read the outbox.
+  absl::Status Restrict();
+
   // These two lock the whole outbox for a moment, and give up rather than keep writers waiting.
   absl::Status Create(const Partition& partition);
   // Gives false, and drops nothing, unless the partition holds just what is expected.

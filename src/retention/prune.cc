@@ -89,6 +89,9 @@ absl::Status Pruner::TendPartitions(absl::Time cutoff) {
                       " can create and drop its partitions, so rows are deleted one by one.");
   }
   if (layout != DatePartitions::Layout::kOurs) return absl::OkStatus();
+  if (const absl::Status closed = options_.dry_run ? absl::OkStatus() : partitions_.Restrict();
+      !closed.ok())
+    report_.add_notes("A partition stays open for now: " + OneLine(closed));
   ASSIGN_OR_RETURN(const std::vector<Partition> coming, partitions_.Coming());
   for (const Partition& partition : coming) {
     const absl::Status created =
@@ -202,7 +205,7 @@ absl::StatusOr<report::PruneReport> Prune(Connections& connections, const PruneO
     if (!locked[0].Bool(0)) return InUse("another walpost is pruning this outbox");
   }
   // At the usual cost the planner would read a small table whole for each batch of places.
-  RETURN_IF_ERROR(postgres->Execute("SET random_page_cost = 0.01; SET row_security = off"));
+  RETURN_IF_ERROR(postgres->Execute("SET random_page_cost = 0.01"));
   postgres->set_timeout(absl::Minutes(10));
 
   report::PruneReport report;

@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "base/clock.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -13,6 +11,8 @@
 #include "format/pg_text.h"
 #include "outbox/table_name.h"
 #include "postgres/quote.h"
+#include "postgres/row_security.h"
+#include "postgres/table_access.h"
 #include "retention/partitions.h"
 
 namespace walpost::retention {
@@ -39,11 +39,14 @@ absl::Status CheckArchiveOptions(const ArchiveOptions& options) {
         .Hint("Name an archive table or file. Without one, rows are deleted and not copied.");
   }
   if (!options.table.empty()) RETURN_IF_ERROR(outbox::ParseTableName(options.table).status());
-  return format::JsonPathEditor::Create(options.redact).status();
+  return format::JsonPathEditor::Create(options.redact, format::JsonPathEditor::Purpose::kRedact)
+      .status();
 }
 
 absl::Status Remover::Prepare() {
   ASSIGN_OR_RETURN(postgres_, connections_.Postgres());
+  const auto use = report_.dry_run() ? postgres::RowUse::kRead : postgres::RowUse::kDelete;
+  RETURN_IF_ERROR(postgres::RequireEveryRow(*postgres_, selection_.table, use).status());
   if (!archive_.redact.empty()) RETURN_IF_ERROR(PrepareRedaction());
   extra_ = {"tableoid", "ctid", payload_ == nullptr ? "NULL" : Identifier(payload_->name)};
   statement_ =
@@ -64,19 +67,8 @@ absl::Status Remover::PrepareRedaction() {
                        Quoted(selection_.table.Display()), Quoted(name))
         .Hint("Correct outbox.columns.payload.");
   }
-  // Whoever writes payload.email means the payload's email, and would otherwise leak it.
-  std::vector<std::string> paths = archive_.redact;
-  for (const std::string& path : archive_.redact) {
-    absl::string_view rest = absl::StripPrefix(absl::StripAsciiWhitespace(path), "$.");
-    if (!absl::StartsWithIgnoreCase(rest, payload_->name)) continue;
-    rest.remove_prefix(payload_->name.size());
-    if (rest.empty()) {
-      paths.emplace_back("*");
-    } else if (rest[0] == '.' || rest[0] == '[') {
-      paths.emplace_back(rest);
-    }
-  }
-  ASSIGN_OR_RETURN(editor_, format::JsonPathEditor::Create(paths));
+  ASSIGN_OR_RETURN(editor_, format::JsonPathEditor::Create(
+                                archive_.redact, format::JsonPathEditor::Purpose::kRedact, name));
   return absl::OkStatus();
 }
 
@@ -102,6 +94,8 @@ absl::Status Remover::PrepareTable() {
         selection_.table.Sql(), table);
     RETURN_IF_ERROR(WithContext(postgres_->Execute(create), "could not create the archive table"));
   }
+  if (!report_.dry_run())
+    RETURN_IF_ERROR(postgres::RestrictToOutboxReaders(*postgres_, {&selection_.table, 1}, {table}));
 
   std::vector<std::string> columns;
   std::vector<std::string> values;

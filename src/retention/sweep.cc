@@ -14,6 +14,7 @@
 #include "kafka/checkpoint_store.h"
 #include "postgres/inspect.h"
 #include "postgres/quote.h"
+#include "postgres/row_security.h"
 #include "postgres/scan.h"
 #include "quarantine/tables.h"
 
@@ -99,10 +100,11 @@ absl::StatusOr<Sweep> Sweep::Begin(Connections& connections, bool older_rows_too
         absl::StrCat(marked.Waiting(control.orders), " AND ", not_parked, " AND ",
                      older_rows_too ? "true" : NotOlder(marked, control.orders, now));
     const std::string cursor = absl::StrCat("unmarked_", marked.table.oid);
+    ASSIGN_OR_RETURN(const std::string security,
+                     postgres::RequireEveryRow(*connection, marked.table));
     RETURN_IF_ERROR(connection->Execute(absl::StrFormat(
-        "SET LOCAL row_security = off; DECLARE %s NO SCROLL CURSOR WITH HOLD FOR SELECT %s%s",
-        cursor, absl::StrJoin(marked.Address(), ", "),
-        postgres::ScanSource(marked.table, wanted))));
+        "SET LOCAL %s; DECLARE %s NO SCROLL CURSOR WITH HOLD FOR SELECT %s%s", security, cursor,
+        absl::StrJoin(marked.Address(), ", "), postgres::ScanSource(marked.table, wanted))));
     List list{std::move(marked), cursor, {}};
     RETURN_IF_ERROR(sweep.Fetch(list));
     if (!list.batch.empty()) sweep.lists_.push_back(std::move(list));

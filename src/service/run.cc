@@ -40,7 +40,7 @@ absl::Status RunRelay(const ConfigProvider& provider, const RunOptions& options,
   LOG(INFO) << "starting relay " << Quoted(config.name()) << ", walpost " << Version();
 
   ASSIGN_OR_RETURN(const std::unique_ptr<health::Monitor> monitor,
-                   health::Monitor::Start(provider));
+                   health::Monitor::Start(provider, *mapper));
   const Wakeup wakeup;
   postgres::WalSource source(provider, *mapper, stop);
   kafka::KafkaSink sink(provider, wakeup);

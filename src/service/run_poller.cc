@@ -91,7 +91,7 @@ absl::Status RunPoller(const ConfigProvider& provider, const RunOptions& options
   ASSIGN_OR_RETURN(const std::unique_ptr<outbox::Mapper> mapper, outbox::Mapper::Create(config));
   LOG(INFO) << "starting poller " << Quoted(config.name()) << ", walpost " << Version();
   ASSIGN_OR_RETURN(const std::unique_ptr<health::Monitor> monitor,
-                   health::Monitor::Start(provider));
+                   health::Monitor::Start(provider, *mapper));
 
   const Wakeup wakeup;
   Mailbox<absl::Status> ended(wakeup);

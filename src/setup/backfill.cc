@@ -8,6 +8,7 @@
 #include "command/selection.h"
 #include "kafka/checkpoint_store.h"
 #include "kafka/sender.h"
+#include "postgres/row_security.h"
 #include "postgres/scan.h"
 
 namespace walpost::setup {
@@ -85,6 +86,7 @@ absl::Status SendRow(kafka::Sender& sender, const outbox::Record& record,
 absl::StatusOr<bool> HasUnsentRows(Connection& connection, const OutboxTable& table,
                                    const std::string& marker) {
   ASSIGN_OR_RETURN(const std::string unsent, UnsentIn(connection, table, marker));
+  RETURN_IF_ERROR(postgres::RequireEveryRow(connection, table).status());
   const absl::Duration usual = connection.timeout();
   connection.set_timeout(absl::InfiniteDuration());
   const absl::StatusOr<postgres::Result> row =

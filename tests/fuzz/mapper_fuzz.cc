@@ -40,7 +40,8 @@ void Exercise(const std::string& text) {
 
   format::ParseKeySet(text).IgnoreError();
   for (const std::string& path : {text, std::string("a.b"), std::string("*[0]")}) {
-    absl::StatusOr<format::JsonPathEditor> editor = format::JsonPathEditor::Create({&path, 1});
+    absl::StatusOr<format::JsonPathEditor> editor = format::JsonPathEditor::Create(
+        {&path, 1}, format::JsonPathEditor::Purpose::kEncrypt, "payload");
     if (!editor.ok()) continue;
     const auto same = editor->Edit(text, [](std::string_view value, format::Buffer& out) {
       out.Append(value);

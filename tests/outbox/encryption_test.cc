@@ -68,6 +68,60 @@ TEST_F(EncryptionTest, EveryFormHidesThePayloadAndGivesItBack) {
   EXPECT_EQ(Read({.value = kPayload}), kPayload);
 }
 
+TEST_F(EncryptionTest, HeadersLeadToJustWhatWasEncrypted) {
+  struct Case {
+    std::string path;
+    std::string payload;
+    std::string headers;
+  };
+  std::string many = "{";
+  for (int i = 0; i < 100; ++i) absl::StrAppendFormat(&many, R"("k%d":"{\"a\":\"secret\"}",)", i);
+  const std::vector<Case> cases = {
+      {"a.b", R"({"a": {"c": 1}})", ""},
+      {"$.a.b", R"({"a": {"b": "secret"}})", "v1:$.a.b "},
+      {"payload.a", R"({"a": "secret", "payload": {"a": "secret"}})", "v1:a v1:payload.a "},
+      {"payload", R"({"a": "secret"})", "v1:* "},
+      {"l.a_b", R"({"L": [{"aB": "secret"}, {"A_B": "secret"}, {"aB": 1}]})", "v1:L.aB v1:L.A_B "},
+      {"a.b", R"({"a": " {\u0022b\":\n\"secret \ud800 \/\"}"})", "v1:a "},
+      {"a.b", R"({"a": "\"{\\\"b\\\": \\\"secret\\\"}\""})", "v1:a "},
+      {"a.b", R"({"a": "{'b': 'secret', 'c': None}"})", "v1:a "},
+      {"a.b", R"({"a": "{\"c\": 1}"})", ""},
+      {"a.b", R"({"a": ["{\"b\": \"secret\"}", 1]})", "v1:a[*] "},
+      {"a.b", R"({"a": "{\"b\": \"secret\"}", "a": {"b": "secret"}, "a": 1})", "v1:a "},
+      {"*.b", R"({"x.y": "{\"b\": \"secret\"}", "n": 1})", R"(v1:["x.y"] )"},
+      {"*.b", R"({"\"]']": "{\"b\": \"secret\"}", "n": 1})", "v1:[*] "},
+      {"a", R"( "{\"a\": \"secret\"}" )", "v1:$ "},
+      {"*.a", many + R"("n":1})", "v1:* "},
+      // A name inside what is encrypted must not show in a header.
+      {"a' fields: 'a.*.b", R"({"a": {"secret": "{\"b\": 1}"}})", "v1:a "},
+  };
+  for (const Case& test : cases) {
+    Table table(Encrypting("fields: '" + test.path + "'"), kColumns);
+    EXPECT_THAT(table.Map(Row(test.payload)),
+                AllOf(StartsWith("outbox."), Not(HasSubstr("secret"))));
+    std::string headers;
+    for (const Header& header : table.record.headers) {
+      if (header.name == "walpost.encrypted") headers.append(header.value.value_or("")).append(" ");
+    }
+    EXPECT_EQ(headers, test.headers) << test.payload;
+    EXPECT_EQ(Read(table.record), test.payload);
+  }
+}
+
+TEST_F(EncryptionTest, OpensWhatTheFirstReleaseEncrypted) {
+  // It matched exactly, left the other spellings in the clear, and headed every path.
+  const std::string value =
+      R"({"pin": 3, "card": {"Number": 2, "number": ")"
+      R"(eyJhbGciOiJkaXIiLCJlbmMiOiJBMjU2R0NNIiwia2lkIjoib25lIn0..)"
+      R"(-mtvcvlJn7jfC4lO.56r7Akyx.JXlUwx7h62SWbnBMdQqgjw"}, "held": "{\"number\": 4}"})";
+  const Record record{.value = value,
+                      .headers = {{"walpost.encrypted", "v1:card.number"},
+                                  {"walpost.encrypted", "v1:payload.pin"},
+                                  {"walpost.encrypted", "v1:held.number"}}};
+  EXPECT_EQ(Read(record),
+            R"({"pin": 3, "card": {"Number": 2, "number": "4111"}, "held": "{\"number\": 4}"})");
+}
+
 TEST_F(EncryptionTest, OtherLibrariesReadEncryptedCloudEvents) {
   test::Args call = {"cloudevents_java", test::SourcePath("tests/outbox/ReadEvent.java"),
                      key_file()};
@@ -98,7 +152,7 @@ TEST_F(EncryptionTest, NoncesDoNotRepeat) {
 
 TEST_F(EncryptionTest, AnUndeliverableRecordHoldsNoPlaintext) {
   Table table(Encrypting("fields: 'card'"), kColumns);
-  for (const char* payload : {"secret", R"("{\"card\": \"secret\"}")"}) {
+  for (const char* payload : {"secret", R"("secret")", R"("{\"card\": \"secret")"}) {
     EXPECT_THAT(table.Map(Row(payload)),
                 AllOf(StartsWith("undeliverable: cannot encrypt"), Not(HasSubstr("secret"))));
     EXPECT_EQ(table.record.value, std::nullopt);

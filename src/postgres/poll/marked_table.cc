@@ -6,6 +6,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "postgres/quote.h"
+#include "postgres/row_security.h"
 #include "postgres/scan.h"
 #include "walpost/config.pb.h"
 
@@ -15,7 +16,7 @@ namespace {
 // A lost mark is written again, so it need not wait for a disk or a standby. The planner must go
 // straight to each row, whatever its statistics say.
 constexpr char kMark[] = R"sql(
-SET LOCAL synchronous_commit = off; SET LOCAL row_security = off; SET LOCAL enable_seqscan = off;
+SET LOCAL synchronous_commit = off; SET LOCAL %s; SET LOCAL enable_seqscan = off;
 SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
 UPDATE %s marked SET %s
 FROM unnest(%s::oid[], %s::tid[], %s::text[]) a(walpost_table, walpost_ctid, walpost_id)
@@ -56,6 +57,7 @@ absl::StatusOr<MarkedTable> Describe(Connection& connection, const Config& confi
   ASSIGN_OR_RETURN(const Result allowed,
                    connection.Query("SELECT has_column_privilege($1::oid, $2, 'UPDATE')",
                                     {absl::StrCat(table.oid), sent->name}));
+  if (to_mark) RETURN_IF_ERROR(RequireEveryRow(connection, table, RowUse::kUpdate).status());
   if (!to_mark || allowed[0].Bool(0)) return marked;
   return AccessError("the role may not mark rows of table %s as sent", Quoted(table.Display()))
       .Hint("GRANT UPDATE (%s) ON %s to the role.", Identifier(sent->name), table.Sql());
@@ -94,6 +96,7 @@ std::string MarkedTable::Waiting(const relay::Orders& orders) const {
 absl::StatusOr<uint64_t> MarkedTable::Mark(Connection& connection,
                                            std::span<const RowAddress> rows) const {
   if (rows.empty()) return 0;
+  ASSIGN_OR_RETURN(const std::string security, RequireEveryRow(connection, table, RowUse::kUpdate));
   const auto array = [&](std::string RowAddress::* part) {
     std::vector<std::string> parts;
     parts.reserve(rows.size());
@@ -102,7 +105,7 @@ absl::StatusOr<uint64_t> MarkedTable::Mark(Connection& connection,
   };
   ASSIGN_OR_RETURN(const Result result,
                    connection.Query(absl::StrFormat(
-                       kMark, table.Sql(), assignment, array(&RowAddress::table_oid),
+                       kMark, security, table.Sql(), assignment, array(&RowAddress::table_oid),
                        array(&RowAddress::ctid), array(&RowAddress::id), id)));
   return result.affected();
 }
@@ -121,14 +124,15 @@ absl::StatusOr<Backlog> ReadBacklog(Connection& connection, std::span<const Mark
                                     const relay::Orders& orders, const std::string& condition) {
   Backlog backlog;
   for (const MarkedTable& marked : tables) {
+    ASSIGN_OR_RETURN(const std::string security, RequireEveryRow(connection, marked.table));
     ASSIGN_OR_RETURN(
         const Result first,
         connection.Query(absl::StrFormat(
-            "SET LOCAL row_security = off; SELECT (1000 * (extract(epoch FROM now()) - "
+            "SET LOCAL %4$s; SELECT (1000 * (extract(epoch FROM now()) - "
             "extract(epoch FROM CASE WHEN isfinite(%1$s) THEN %1$s END)))::bigint"
             "%2$s ORDER BY %3$s LIMIT 1",
             marked.created, ScanSource(marked.table, marked.Waiting(orders) + " AND " + condition),
-            marked.order)));
+            marked.order, security)));
     if (first.empty()) continue;
     backlog.any = true;
     if (first[0].IsNull(0)) continue;
