@@ -61,3 +61,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Events are parked in quarantine.
+      - alert: WalpostRowsWithoutReceipt
+        expr: walpost_rows_without_receipt > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Nothing shows that some rows of the outbox were delivered.
+      - alert: WalpostReceiptsRefused
+        expr: walpost_receipts_refused == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The relay cannot store receipts.

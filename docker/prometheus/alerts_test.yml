@@ -120,3 +120,18 @@ tests:
         eval_time: 9m
         exp_samples:
           - {labels: '{alertname="WalpostQuarantine"}', value: 1}
+  - name: receipts are refused, and then rows lack them
+    interval: 1m
+    input_series:
+      - {series: 'walpost_info{job="walpost", instance="a"}', values: '1x60'}
+      - {series: 'walpost_receipts_refused{job="walpost", instance="a"}', values: '1x20 0x20'}
+      - {series: 'walpost_rows_without_receipt{job="walpost", instance="a"}', values: '0x20 7x20'}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 18m
+        exp_samples:
+          - {labels: '{alertname="WalpostReceiptsRefused"}', value: 1}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="WalpostRowsWithoutReceipt"}', value: 1}

@@ -13,6 +13,7 @@
 #include "outbox/event_name.h"
 #include "postgres/errors.h"
 #include "postgres/quote.h"
+#include "postgres/row_security.h"
 
 namespace walpost {
 namespace {
@@ -185,6 +186,7 @@ absl::StatusOr<Connection> OpenSnapshot(Connections& connections, const std::str
 absl::StatusOr<uint64_t> CountRows(Connection& snapshot, const std::vector<Selection>& selections) {
   uint64_t total = 0;
   for (const Selection& selection : selections) {
+    RETURN_IF_ERROR(postgres::RequireEveryRow(snapshot, selection.table).status());
     ASSIGN_OR_RETURN(
         const postgres::Result count,
         snapshot.Query("SELECT count(*)" + postgres::ScanSource(selection.table, selection.where)));

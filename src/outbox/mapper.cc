@@ -50,6 +50,10 @@ class RuleMapper final : public Mapper {
     return messages_.Map(prefix, content, origin, record);
   }
 
+  std::shared_ptr<const EncryptedFields> encrypted_fields() const override {
+    return rules_.encrypted_fields;
+  }
+
  private:
   const Rules rules_;
   const std::vector<TableName> own_tables_;

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "outbox/column_finder.h"
 #include "postgres/quote.h"
+#include "postgres/row_security.h"
 #include "walpost/outbox_config.pb.h"
 
 namespace walpost::postgres {
@@ -94,16 +95,21 @@ absl::StatusOr<std::unique_ptr<TableScan>> TableScan::Prepare(
   scan->query_ = "SELECT " + absl::StrJoin(list, ", ") + ScanSource(table, wanted.where) +
                  (order.empty() ? "" : " ORDER BY " + order) +
                  (wanted.limit == 0 ? "" : absl::StrFormat(" LIMIT %d", wanted.limit));
-  // Physical order holds only for one process reading from the table's start. Row security would
-  // hide rows that the stream does send; with it off, that is an error instead.
+  ASSIGN_OR_RETURN(scan->security_, RequireEveryRow(connection, table));
+  // Physical order holds only for one process reading from the table's start.
   RETURN_IF_ERROR(
       connection.Execute("SET synchronize_seqscans = off; SET max_parallel_workers_per_gather = 0; "
-                         "SET cursor_tuple_fraction = 1; SET row_security = off"));
+                         "SET cursor_tuple_fraction = 1"));
   return scan;
 }
 
+// Left off, row security would refuse the next table even to a role that may see all of it.
+std::string TableScan::Secured(const std::string& statement) const {
+  return "SET LOCAL " + security_ + "; " + statement + "; SET LOCAL row_security = on";
+}
+
 absl::Status TableScan::Declare(const std::string& cursor) {
-  return Run("DECLARE " + cursor + " NO SCROLL CURSOR FOR " + query_, {}).status();
+  return Run(Secured("DECLARE " + cursor + " NO SCROLL CURSOR FOR " + query_), {}).status();
 }
 
 absl::StatusOr<size_t> TableScan::Fetch(const std::string& cursor, size_t skip, size_t count,

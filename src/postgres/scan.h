@@ -41,7 +41,7 @@ class TableScan {
       Connection& connection, const OutboxTable& table, const outbox::TableShape& shape,
       const OutboxConfig& config, outbox::Mapper& mapper, ScanOptions options);
 
-  absl::Status ReadAll(const Visit& visit) { return Run(query_, visit).status(); }
+  absl::Status ReadAll(const Visit& visit) { return Run(Secured(query_), visit).status(); }
   // Inside a transaction, the rows can be read in parts, and by several cursors.
   absl::Status Declare(const std::string& cursor);
   // Passes over `skip` rows, then reads up to `count`. Gives how many it read.
@@ -53,6 +53,7 @@ class TableScan {
       : connection_(connection), options_(std::move(options)), table_(std::move(table)) {}
 
   absl::StatusOr<size_t> Run(const std::string& sql, const Visit& visit);
+  std::string Secured(const std::string& statement) const;
   absl::Status Read(const Result::Row& row, const Visit& visit);
 
   Connection& connection_;
@@ -61,6 +62,7 @@ class TableScan {
   const uint64_t table_hash_ = outbox::StableHash(table_);
   std::unique_ptr<outbox::Binding> binding_;
   std::string query_;
+  std::string security_;
   std::vector<int> used_;  // For each field of the query, its cell.
   std::vector<pgoutput::Cell> cells_;
   std::vector<pgoutput::Cell> extra_;

@@ -45,6 +45,9 @@ class DatePartitions {
   // The SQL condition for the rows between a partition's bounds.
   std::string RowsOf(const Partition& partition) const;
 
+  // Closes those that walpost has made to roles that cannot read the outbox.
+  absl::Status Restrict();
+
   // These two lock the whole outbox for a moment, and give up rather than keep writers waiting.
   absl::Status Create(const Partition& partition);
   struct Doomed {

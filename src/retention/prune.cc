@@ -96,6 +96,9 @@ absl::Status Pruner::TendPartitions(const Selection& selection, Table& table) {
                       " can create and drop its partitions, so rows are deleted one by one.");
   }
   if (layout != DatePartitions::Layout::kOurs) return absl::OkStatus();
+  if (const absl::Status closed = options_.dry_run ? absl::OkStatus() : table.partitions.Restrict();
+      !closed.ok())
+    report_.add_notes("A partition stays open for now: " + OneLine(closed));
 
   ASSIGN_OR_RETURN(const std::vector<Partition> coming, table.partitions.Coming());
   for (const Partition& partition : coming) {
@@ -120,7 +123,7 @@ absl::Status Pruner::Prepare(absl::Time cutoff) {
   ASSIGN_OR_RETURN(selections_, SelectRows(connections_, {.until = cutoff}));
   ASSIGN_OR_RETURN(Connection* const postgres, connections_.Postgres());
   // At the usual cost the planner would read a small table whole for each batch of places.
-  RETURN_IF_ERROR(postgres->Execute("SET random_page_cost = 0.01; SET row_security = off"));
+  RETURN_IF_ERROR(postgres->Execute("SET random_page_cost = 0.01"));
   postgres->set_timeout(absl::Minutes(10));
   const ArchiveOptions& archive = options_.archive;
   absl::Status archiving;

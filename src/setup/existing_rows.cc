@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "postgres/row_security.h"
 #include "postgres/wal/replication.h"
 #include "receipts/courier.h"
 #include "receipts/inquiry.h"
@@ -89,6 +90,7 @@ absl::StatusOr<bool> HasUnsentRows(Connection& connection, const postgres::Outbo
                                    const std::string& marker) {
   ASSIGN_OR_RETURN(const outbox::TableShape shape, postgres::DescribeTable(connection, table));
   ASSIGN_OR_RETURN(const std::string unsent, postgres::UnsentCondition(shape, marker));
+  RETURN_IF_ERROR(postgres::RequireEveryRow(connection, table).status());
   const absl::Duration usual = connection.timeout();
   connection.set_timeout(absl::InfiniteDuration());
   const absl::StatusOr<postgres::Result> row =

@@ -24,6 +24,9 @@ struct Event {
   // Nobody is owed it: an operator gave it up, or the database lost its transaction.
   bool excused = false;
 
+  bool has_receipt = false;
+
+  uint64_t identity() const { return std::stoull(id) + 1; }
   bool owed() const { return deliveries == 0 && !excused; }
 };
 
@@ -52,6 +55,13 @@ class Audit {
       if (before->owed()) Violate("order: event " + event.id + " overtook " + before->id);
       if (!before->excused) break;
     }
+  }
+
+  // On its strength the event's row may be deleted.
+  void Receipt(uint64_t identity) {
+    Event& event = events.at(identity - 1);
+    if (event.deliveries == 0) Violate("false receipt: event " + event.id);
+    event.has_receipt = true;
   }
 
   void Violate(const std::string& what) {

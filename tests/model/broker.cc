@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/status.h"
+#include "relay/receipt_batches.h"
 
 namespace walpost::model {
 namespace {
@@ -19,11 +20,12 @@ struct Broker::Producer {
   Host* host = nullptr;
   bool closed = false;
   uint64_t epoch = 0;
-  relay::Opened opened;
   bool open = false;
+  std::optional<relay::Opened> opened;
   std::array<Batch, kPartitions> queues;
   std::array<bool, kPartitions> busy{};
-  relay::SinkNews news;
+  relay::Deliveries deliveries;
+  relay::ControlNews news;
 
   // What the relay has been told, against which its calls are checked.
   size_t unacknowledged = 0;
@@ -42,7 +44,7 @@ void Broker::AnnounceOrders() {
   std::erase_if(followers_, [](const auto& follower) { return follower.expired(); });
   for (const std::weak_ptr<Producer>& follower : followers_) {
     scheduler_.After(scheduler_.Latency(), [this, producer = follower.lock()] {
-      producer->news.orders = control.orders;
+      producer->news.control = control;
       if (!producer->closed) producer->host->wake();
     });
   }
@@ -76,7 +78,7 @@ void Broker::Request(const Link& producer, size_t partition, std::function<absl:
     if (status.ok() && scheduler_.OneIn(error_odds)) status = Outage("the answer was lost");
     scheduler_.After(scheduler_.Latency(), [this, producer, status, done = std::move(done)] {
       AsClient(producer, [producer, status, done] {
-        producer->news.deliveries.failure.Update(status);
+        producer->deliveries.failure.Update(status);
         if (status.ok()) done();
         producer->host->wake();
       });
@@ -112,7 +114,7 @@ void Broker::SendBatch(const Link& producer, size_t partition) {
     return absl::OkStatus();
   };
   Request(producer, partition, append, [this, producer, partition, batch, refused] {
-    relay::Deliveries& deliveries = producer->news.deliveries;
+    relay::Deliveries& deliveries = producer->deliveries;
     if (*refused && !deliveries.failure.ok()) return;
     for (const auto& [event, ticket] : batch)
       (*refused ? deliveries.refused : deliveries.acked).push_back(ticket);
@@ -124,35 +126,23 @@ void Broker::SendBatch(const Link& producer, size_t partition) {
   });
 }
 
-void Broker::Sink::Open(bool take_over) {
-  Broker& broker = broker_;
+void Broker::Publisher::Open() {
   const Link producer = producer_ = std::make_shared<Producer>();
   producer->host = &host_;
-  const auto fence = [&broker, producer, take_over] {
-    if (take_over) {
-      producer->epoch = ++broker.epoch_;
-      broker.open_transaction_.clear();
-    }
+  const auto fence = [&broker = broker_, producer] {
+    producer->epoch = ++broker.epoch_;
+    broker.open_transaction_.clear();
     return absl::OkStatus();
   };
-  const auto claim = [&broker, producer] {
-    producer->opened = {++broker.claims_, broker.control};
-    broker.followers_.push_back(producer);
-    return absl::OkStatus();
-  };
-  broker.Request(producer, kPartitions - 1, fence, [&broker, producer, claim] {
-    broker.Request(producer, kPartitions - 1, claim, [producer] { producer->open = true; });
-  });
+  broker_.Request(producer, kPartitions - 1, fence, [producer] { producer->open = true; });
 }
 
-absl::StatusOr<std::optional<relay::Opened>> Broker::Sink::PollOpen() {
-  RETURN_IF_ERROR(producer_->news.deliveries.failure);
-  if (!producer_->open) return std::optional<relay::Opened>();
-  producer_->paused = producer_->opened.control.orders.pause.has_value();
-  return std::optional(producer_->opened);
+absl::StatusOr<bool> Broker::Publisher::PollOpen() {
+  RETURN_IF_ERROR(producer_->deliveries.failure);
+  return producer_->open;
 }
 
-absl::StatusOr<bool> Broker::Sink::Send(const outbox::Record& record, relay::Ticket ticket) {
+absl::StatusOr<bool> Broker::Publisher::Send(const outbox::Record& record, relay::Ticket ticket) {
   Audit& audit = broker_.audit_;
   Scheduler& scheduler = broker_.scheduler_;
   if (producer_->paused) audit.Violate("pause: a record was sent");
@@ -177,33 +167,63 @@ absl::StatusOr<bool> Broker::Sink::Send(const outbox::Record& record, relay::Tic
   return true;
 }
 
-absl::Status Broker::Sink::Store(const Checkpoint& checkpoint) {
+void Broker::Publisher::Poll(relay::Deliveries& deliveries) {
+  deliveries = std::exchange(producer_->deliveries, {});
+  producer_->unacknowledged -= deliveries.acked.size();
+  producer_->failed |= !deliveries.failure.ok();
+}
+
+void Broker::Publisher::Close() {
+  if (producer_ != nullptr) std::exchange(producer_, nullptr)->closed = true;
+}
+
+void Broker::ControlLink::Open(bool take_over) {
+  const Link producer = producer_ = take_over ? publisher_.producer_ : std::make_shared<Producer>();
+  producer->host = &publisher_.host_;
+  const auto opened = std::make_shared<relay::Opened>();
+  const auto claim = [&broker = broker_, producer, opened] {
+    *opened = {++broker.claims_, broker.control};
+    broker.followers_.push_back(producer);
+    return absl::OkStatus();
+  };
+  broker_.Request(producer, kPartitions - 1, claim,
+                  [producer, opened] { producer->opened = *opened; });
+}
+
+absl::StatusOr<std::optional<relay::Opened>> Broker::ControlLink::PollOpen() {
+  RETURN_IF_ERROR(producer_->deliveries.failure);
+  if (producer_->opened) producer_->paused = producer_->opened->control.orders.pause.has_value();
+  return producer_->opened;
+}
+
+void Broker::ControlLink::Store(const Checkpoint& checkpoint, std::vector<ReceiptBatch> receipts) {
   if (std::exchange(producer_->storing, true) ||
       (broker_.transactional_ && producer_->unacknowledged > 0)) {
     broker_.audit_.Violate("seam: a checkpoint was stored too early");
   }
-  const auto commit = [&broker = broker_, producer = producer_, checkpoint] {
+  const auto commit = [&broker = broker_, producer = producer_, checkpoint,
+                       receipts = std::move(receipts)] {
     RETURN_IF_ERROR(broker.CheckEpoch(*producer));
     for (Event* event : std::exchange(broker.open_transaction_, {})) broker.audit_.Deliver(*event);
+    for (const ReceiptBatch& batch : receipts) {
+      if (batch.kind() != ReceiptBatch::SENT) continue;
+      relay::ForEachReceipt(
+          batch, [&](const outbox::Digest& digest) { broker.audit_.Receipt(digest.identity); });
+    }
     broker.Write(checkpoint);
     return absl::OkStatus();
   };
   broker_.Request(producer_, kPartitions - 1, commit,
                   [producer = producer_] { producer->news.checkpoint_stored = true; });
-  return absl::OkStatus();
 }
 
-void Broker::Sink::Poll(relay::SinkNews& news) {
-  relay::SinkNews fresh = std::exchange(producer_->news, {});
-  const std::vector<relay::Ticket>& acked = fresh.deliveries.acked;
-  producer_->unacknowledged -= acked.size();
-  producer_->storing &= !fresh.checkpoint_stored;
-  producer_->failed |= !fresh.deliveries.failure.ok();
-  if (fresh.orders) producer_->paused = fresh.orders->pause.has_value();
-  news = std::move(fresh);
+void Broker::ControlLink::Poll(relay::ControlNews& news) {
+  news = std::exchange(producer_->news, {});
+  producer_->storing &= !news.checkpoint_stored;
+  if (news.control) producer_->paused = news.control->orders.pause.has_value();
 }
 
-void Broker::Sink::Close() {
+void Broker::ControlLink::Close() {
   if (producer_ != nullptr) std::exchange(producer_, nullptr)->closed = true;
 }
 

@@ -7,7 +7,8 @@
 
 #include "model/audit.h"
 #include "model/scheduler.h"
-#include "relay/sink.h"
+#include "relay/control_link.h"
+#include "relay/publisher.h"
 
 namespace walpost::model {
 
@@ -15,7 +16,8 @@ namespace walpost::model {
 // transactions, and the checkpoint topic.
 class Broker {
  public:
-  class Sink;
+  class Publisher;
+  class ControlLink;
 
   Broker(Scheduler& scheduler, Audit& audit, bool transactional)
       : scheduler_(scheduler), audit_(audit), transactional_(transactional) {}
@@ -56,20 +58,38 @@ class Broker {
   std::vector<std::weak_ptr<Producer>> followers_;
 };
 
-class Broker::Sink final : public relay::Sink {
+class Broker::Publisher final : public relay::Publisher {
  public:
-  Sink(Broker& broker, Host& host) : broker_(broker), host_(host) {}
+  Publisher(Broker& broker, Host& host) : broker_(broker), host_(host) {}
+
+  void Open() override;
+  absl::StatusOr<bool> PollOpen() override;
+  absl::StatusOr<bool> Send(const outbox::Record& record, relay::Ticket ticket) override;
+  void Poll(relay::Deliveries& deliveries) override;
+  void Close() override;
+
+ private:
+  friend ControlLink;
+
+  Broker& broker_;
+  Host& host_;
+  Link producer_;
+};
+
+// It stores through the publisher's producer, whose transactions it commits.
+class Broker::ControlLink final : public relay::ControlLink {
+ public:
+  explicit ControlLink(Publisher& publisher) : broker_(publisher.broker_), publisher_(publisher) {}
 
   void Open(bool take_over) override;
   absl::StatusOr<std::optional<relay::Opened>> PollOpen() override;
-  absl::StatusOr<bool> Send(const outbox::Record& record, relay::Ticket ticket) override;
-  absl::Status Store(const Checkpoint& checkpoint) override;
-  void Poll(relay::SinkNews& news) override;
+  void Store(const Checkpoint& checkpoint, std::vector<ReceiptBatch> receipts) override;
+  void Poll(relay::ControlNews& news) override;
   void Close() override;
 
  private:
   Broker& broker_;
-  Host& host_;
+  Publisher& publisher_;
   Link producer_;
 };
 

@@ -242,6 +242,7 @@ absl::Status Database::Source::Map(relay::Position /*position*/, outbox::Record&
             .topic = "topic",
             .key = event_->key.empty() ? Bytes() : event_->key,
             .filtered = event_->flaw == Flaw::kFiltered};
+  record.receipt.identity = event_->identity();
   if (event_->flaw == Flaw::kUnmappable) return Undeliverable("it makes no sense");
   return absl::OkStatus();
 }

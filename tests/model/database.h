@@ -97,6 +97,7 @@ class Database::Source final : public relay::Source {
 
   absl::StatusOr<bool> Open() override;
   absl::StatusOr<relay::ServerFacts> Inspect() override;
+  void Recall(const relay::ControlState& /*control*/) override {}
   absl::Status Next(relay::Item& item) override;
   absl::Status Map(relay::Position position, outbox::Record& record) override;
   bool streams_messages() const override { return false; }

@@ -273,6 +273,11 @@ std::string Scenario::Play() {
                              ? "unnoticed: a gap"
                              : "stuck: no progress in the calm");
   }
+  for (const Event& event : world_.audit.events) {
+    // A copy of the database may never have had the event, or its place in quarantine.
+    if (!stopped_ && !database_.rewritten && !event.excused && !event.has_receipt)
+      world_.audit.Violate("no receipt: event " + event.id);
+  }
   tally_["events"] += world_.audit.events.size();
   tally_["duplicates"] += world_.audit.duplicates;
   return world_.audit.violation;

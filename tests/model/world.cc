@@ -27,10 +27,11 @@ Process::Process(World& world, const relay::Options& options)
       options_(options),
       host_{[this] { StepAt(absl::InfinitePast()); }},
       source_(world.database, host_),
-      sink_(world.broker, host_),
+      publisher_(world.broker, host_),
       quarantine_(world.database, host_),
-      seams_(Tampered({&source_, &sink_, &quarantine_}, world.tampering)),
-      relay_(options, *seams_.source, *seams_.sink, *seams_.quarantine, world.scheduler) {
+      seams_(Tampered({&source_, &publisher_, &store_, &quarantine_}, world.tampering)),
+      relay_(options, *seams_.source, *seams_.publisher, *seams_.store, *seams_.quarantine,
+             world.scheduler) {
   if (options.ends_by_itself) target_ = world.database.disk.wal_end;
   host_.wake();
   Watch();
@@ -43,7 +44,8 @@ void Process::Stop() {
 
 void Process::Kill() {
   killed_ = true;
-  sink_.Close();
+  publisher_.Close();
+  store_.Close();
   quarantine_.Close();
   source_.Close(false);
 }
@@ -132,7 +134,8 @@ void World::Pause(bool paused) {
 
 void World::Skip(Event& event) {
   event.excused = true;
-  broker.control.orders.skips.try_emplace(event.id);
+  broker.control.orders.skips.emplace(event.id,
+                                      relay::Orders::Skip{.given = absl::InfiniteFuture()});
   broker.AnnounceOrders();
 }
 

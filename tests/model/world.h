@@ -14,7 +14,8 @@ namespace walpost::model {
 // What a relay is wired to. A test may put its own in between.
 struct Seams {
   relay::Source* source;
-  relay::Sink* sink;
+  relay::Publisher* publisher;
+  relay::ControlLink* store;
   relay::QuarantineStore* quarantine;
   std::shared_ptr<void> owned;
 };
@@ -46,7 +47,8 @@ class Process {
   const relay::Options options_;
   Host host_;
   Database::Source source_;
-  Broker::Sink sink_;
+  Broker::Publisher publisher_;
+  Broker::ControlLink store_{publisher_};
   Database::Quarantine quarantine_;
   const Seams seams_;
   relay::Relay relay_;

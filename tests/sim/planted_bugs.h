@@ -19,20 +19,24 @@ enum class Bug : uint8_t {
   kParksNothing,
   kForgetsBlockedKeys,
   kHidesLostParking,
+  kLosesReceipts,
 };
 
-// Stands in all three seams, and passes everything through but for one bug.
+// Stands in every seam, and passes everything through but for one bug.
 class BuggySeams {
  public:
   static Tampering Plant(Bug bug) {
     return [bug](Seams& seams) {
       const auto buggy = std::make_shared<BuggySeams>(bug, seams);
-      seams = {&buggy->source_, &buggy->sink_, &buggy->quarantine_, buggy};
+      seams = {&buggy->source_, &buggy->publisher_, &buggy->store_, &buggy->quarantine_, buggy};
     };
   }
 
   BuggySeams(Bug bug, const Seams& real)
-      : source_(bug, *real.source), sink_(bug, *real.sink), quarantine_(bug, *real.quarantine) {}
+      : source_(bug, *real.source),
+        publisher_(bug, *real.publisher),
+        store_(bug, *real.store),
+        quarantine_(bug, *real.quarantine) {}
 
  private:
   class Source final : public relay::Source {
@@ -51,6 +55,7 @@ class BuggySeams {
     }
 
     absl::StatusOr<bool> Open() override { return real_.Open(); }
+    void Recall(const relay::ControlState& control) override { real_.Recall(control); }
     absl::Status Next(relay::Item& item) override { return real_.Next(item); }
     absl::Status Map(relay::Position position, outbox::Record& record) override {
       return real_.Map(position, record);
@@ -64,9 +69,9 @@ class BuggySeams {
     relay::Source& real_;
   };
 
-  class Sink final : public relay::Sink {
+  class Publisher final : public relay::Publisher {
    public:
-    Sink(Bug bug, relay::Sink& real) : bug_(bug), real_(real) {}
+    Publisher(Bug bug, relay::Publisher& real) : bug_(bug), real_(real) {}
 
     absl::StatusOr<bool> Send(const outbox::Record& record, relay::Ticket ticket) override {
       if (bug_ == Bug::kSwapsRecords && !held_) {
@@ -77,23 +82,45 @@ class BuggySeams {
       if (taken.value_or(false)) sent_.push_back(ticket);
       return taken;
     }
-    absl::Status Store(Checkpoint const& checkpoint) override {
-      Checkpoint stored = checkpoint;
-      if (bug_ == Bug::kForgetsLastDelivered) stored.clear_last_delivered();
-      claims_stored_ = bug_ == Bug::kClaimsCheckpointStored && ++stores_ > 1;
-      return claims_stored_ ? absl::OkStatus() : real_.Store(stored);
-    }
-    void Poll(relay::SinkNews& news) override {
+    void Poll(relay::Deliveries& deliveries) override {
       if (held_ && real_.Send({.id = held_->first}, held_->second).value_or(false)) held_.reset();
-      real_.Poll(news);
-      news.checkpoint_stored |= std::exchange(claims_stored_, false);
-      if (bug_ != Bug::kAcksOnSend) return;
-      news.deliveries = {.acked = std::exchange(sent_, {}), .failure = news.deliveries.failure};
+      real_.Poll(deliveries);
+      if (bug_ == Bug::kAcksOnSend)
+        deliveries = {.acked = std::exchange(sent_, {}), .failure = deliveries.failure};
     }
     void Close() override {
       real_.Close();
       held_.reset();
       sent_.clear();
+    }
+
+    void Open() override { real_.Open(); }
+    absl::StatusOr<bool> PollOpen() override { return real_.PollOpen(); }
+
+   private:
+    const Bug bug_;
+    relay::Publisher& real_;
+    std::optional<std::pair<std::string, relay::Ticket>> held_;
+    std::vector<relay::Ticket> sent_;
+  };
+
+  class ControlLink final : public relay::ControlLink {
+   public:
+    ControlLink(Bug bug, relay::ControlLink& real) : bug_(bug), real_(real) {}
+
+    void Store(const Checkpoint& checkpoint, std::vector<ReceiptBatch> receipts) override {
+      Checkpoint stored = checkpoint;
+      if (bug_ == Bug::kForgetsLastDelivered) stored.clear_last_delivered();
+      if (bug_ == Bug::kLosesReceipts) receipts.clear();
+      claims_stored_ = bug_ == Bug::kClaimsCheckpointStored && ++stores_ > 1;
+      if (!claims_stored_) real_.Store(stored, std::move(receipts));
+    }
+    void Poll(relay::ControlNews& news) override {
+      real_.Poll(news);
+      news.checkpoint_stored |= std::exchange(claims_stored_, false);
+    }
+    void Close() override {
+      real_.Close();
       claims_stored_ = false;
     }
 
@@ -102,9 +129,7 @@ class BuggySeams {
 
    private:
     const Bug bug_;
-    relay::Sink& real_;
-    std::optional<std::pair<std::string, relay::Ticket>> held_;
-    std::vector<relay::Ticket> sent_;
+    relay::ControlLink& real_;
     int stores_ = 0;
     bool claims_stored_ = false;
   };
@@ -133,7 +158,8 @@ class BuggySeams {
   };
 
   Source source_;
-  Sink sink_;
+  Publisher publisher_;
+  ControlLink store_;
   Quarantine quarantine_;
 };
 

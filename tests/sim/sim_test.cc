@@ -59,6 +59,8 @@ TEST(Simulation, CatchesPlantedBugs) {
       {Bug::kParksNothing, "loss"},
       {Bug::kForgetsBlockedKeys, "order"},
       {Bug::kHidesLostParking, "loss"},
+      {Bug::kAcksOnSend, "false receipt"},
+      {Bug::kLosesReceipts, "no receipt"},
   };
   for (const auto& [bug, symptom] : cases) {
     Tally tally;
