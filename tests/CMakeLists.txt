@@ -34,6 +34,9 @@ walpost_test(postgres walpost_postgres)
 walpost_test(kafka walpost_kafka)
 walpost_test(pgoutput walpost_pgoutput)
 walpost_test(health walpost_health)
+walpost_test(command walpost_command)
+walpost_test(receipts walpost_receipts)
+walpost_test(coverage walpost_coverage)
 
 # A library, so that it is optimised: the simulation spends its time here.
 add_library(walpost_model STATIC model/broker.cc model/database.cc model/scenario.cc model/world.cc)
