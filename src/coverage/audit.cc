@@ -26,7 +26,9 @@ Audit::Audit(ConfigProvider provider, const Wiring& wiring, const relay::Relay::
       wakeup_(wakeup),
       keeps_receipts_(keeps_receipts),
       receipts_since_us_(start.receipts_since_us),
-      follows_older_walpost_(start.control.checkpoint && !start.control.keeps_receipts()),
+      follows_older_walpost_(start.control.checkpoint &&
+                             (!start.control.keeps_receipts() ||
+                              start.control.checkpoint->streamed_without_receipts())),
       gate_(wakeup) {
   if (const Roster* const roster = start.control.RosterOf(start.server.origin)) {
     roster_ = *roster;

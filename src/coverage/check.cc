@@ -39,6 +39,7 @@ class RowCheck {
   uint64_t lacking() const { return lacking_; }
   uint64_t unproven() const { return unproven_; }
   uint64_t undecided() const { return undecided_; }
+  uint64_t superseded() const { return superseded_; }
 
  private:
   enum class Action : uint8_t { kNone, kSend, kLeaveOut, kPassOver, kCount, kAsk };
@@ -56,6 +57,7 @@ class RowCheck {
   uint64_t lacking_ = 0;
   uint64_t unproven_ = 0;
   uint64_t undecided_ = 0;
+  uint64_t superseded_ = 0;
 };
 
 RowCheck::Action RowCheck::Choose(const Event& event) const {
@@ -85,6 +87,7 @@ absl::Status RowCheck::Note(receipts::EventSet& events) {
     ++lacking_;
     if (event.fate == Fate::kUnproven) ++unproven_;
     if (action == Action::kAsk) ++undecided_;
+    if (action == Action::kCount && event.superseded && event.fate == Fate::kMissing) ++superseded_;
   }
   return receipts::RecordFindings(events, sender);
 }
@@ -153,6 +156,14 @@ absl::Status AskAboutRows(const std::vector<Selection>& selections, uint64_t row
           "them.");
 }
 
+absl::Status ReportSuperseded(const std::vector<Selection>& selections, uint64_t rows) {
+  return Failure("table %s holds rows that the slot did not carry",
+                 Quoted(selections.front().table.Display()))
+      .Detail("%s of them would overwrite newer events of their keys in a compacted topic.",
+              HumanCount(rows))
+      .Hint("Run walpost verify --repair, which names the keys.");
+}
+
 class Round {
  public:
   Round(Connections& connections, Gate& gate) : connections_(connections), gate_(gate) {}
@@ -207,6 +218,8 @@ absl::Status Round::CheckRows(std::vector<Unchecked>& unchecked) {
     if (Outage.Is(problem)) return problem;
     if (problem.ok() && check.undecided() > 0)
       problem = AskAboutRows(selections, check.undecided());
+    if (problem.ok() && check.superseded() > 0)
+      problem = ReportSuperseded(selections, check.superseded());
     if (duty == Roster::INHERITED && AccessError.Is(problem)) {
       // These were never this relay's to send, and it must go on delivering as before.
       LOG(WARNING) << "cannot check rows that were sent without receipts: " << OneLine(problem);

@@ -3,10 +3,12 @@
 #include <glog/logging.h>
 
 #include <array>
+#include <set>
 
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "postgres/quote.h"
 #include "receipts/courier.h"
 #include "receipts/inquiry.h"
 
@@ -17,6 +19,7 @@ using receipts::Event;
 using receipts::Fate;
 
 constexpr uint64_t kListedOfEachKind = 100;
+constexpr size_t kKeysInHint = 10;
 constexpr size_t kIdsInBatch = 1'000'000;
 
 enum class Finding : uint8_t { kNone, kRepeated, kDifferent, kMissing, kUnproven };
@@ -73,6 +76,7 @@ class Verifier {
   std::array<uint64_t, kNames.size()> listed_{};
   std::array<uint64_t, kNames.size()> mended_{};
   uint64_t superseded_ = 0;
+  std::set<std::string> superseded_keys_;
 };
 
 void Verifier::Count(const Event& event) {
@@ -100,6 +104,7 @@ absl::Status Verifier::Attend(const Event& event, const receipts::CensusRow& row
   if (!Repairs(finding)) return absl::OkStatus();
   if (event.superseded) {
     ++superseded_;
+    if (superseded_keys_.size() < kKeysInHint) superseded_keys_.emplace(row.extra[0].bytes);
     return absl::OkStatus();
   }
   absl::Status sent = courier_.Send(row);
@@ -116,10 +121,17 @@ absl::Status Verifier::Run(postgres::Connection& snapshot,
   if (options_.since) report_.set_since(HumanTime(*options_.since));
   report_.set_problem(MessageOf(vantage_.doubt));
   report_.mutable_unsent();
+  const auto key_column = [&](const Selection& selection) -> std::vector<std::string> {
+    if (!options_.repair) return {};
+    const outbox::Column* const key =
+        postgres::FindColumn(selection.shape, connections_.config().outbox().columns().key());
+    return {key == nullptr ? "NULL" : postgres::Identifier(key->name)};
+  };
   receipts::Census census(connections_, snapshot, selections, vantage_.standing.control.orders,
                           {.batch = options_.receipts_only ? kIdsInBatch : SIZE_MAX,
                            .ordered = options_.repair,
-                           .ids_only = options_.receipts_only});
+                           .ids_only = options_.receipts_only,
+                           .extra = key_column});
   while (true) {
     ASSIGN_OR_RETURN(const bool more, census.ReadNext());
     if (!more) break;
@@ -151,12 +163,17 @@ absl::Status Verifier::Run(postgres::Connection& snapshot,
 absl::Status Verifier::Judge() const {
   const auto left = [&](Finding finding) { return counts_.at(static_cast<size_t>(finding)); };
   if (superseded_ > 0) {
+    std::string keys;
+    for (const std::string& key : superseded_keys_) keys += " --key " + ShellWord(key);
     return Failure(
                "%s of the table's events were not sent, since later ones of their keys are in a "
                "compacted topic",
                HumanCount(superseded_))
         .Detail("Each would become its key's newest value.")
-        .Hint("walpost replay --key KEY sends all of a key's rows, in order.");
+        .Hint(
+            "Run walpost replay%s to send those keys' rows in order. If a key's newest row has "
+            "been deleted, skip its events instead.",
+            keys);
   }
   if (left(Finding::kMissing) > 0) {
     return Failure("%s %s of the table's events",

@@ -110,8 +110,10 @@ void Relay::Begin(const Opened& opened, const ServerFacts& server) {
   absl::StatusOr<Checkpoint> start = JudgeHistory(server, opened.control.checkpoint);
   if (!start.ok()) return Finish(start.status());
   start->set_generation(opened.generation);
-  if (!opened.control.keeps_receipts())
+  if (!opened.control.keeps_receipts()) {
     start->set_receipts_since_us(absl::ToUnixMicros(context_.clock.WallNow()));
+    start->set_streamed_without_receipts(opened.control.checkpoint.has_value());
+  }
   start->set_receipts_generation(opened.receipts.ok() ? opened.generation : 0);
   LOG_IF(WARNING, !opened.receipts.ok()) << "storing no receipts: " << OneLine(opened.receipts);
   context_.progress.receipts = opened.receipts;

@@ -21,8 +21,11 @@ using receipts::Fate;
 constexpr size_t kRowsInBatch = 500'000;
 
 absl::StatusOr<std::vector<Selection>> SelectAll(Connections& connections,
-                                                 const std::string& marker) {
+                                                 const std::string& marker,
+                                                 const std::set<uint32_t>* only = nullptr) {
   ASSIGN_OR_RETURN(std::vector<Selection> selections, SelectRows(connections, {}));
+  if (only != nullptr)
+    std::erase_if(selections, [&](const Selection& one) { return !only->contains(one.table.oid); });
   for (Selection& selection : selections) {
     ASSIGN_OR_RETURN(const std::string unsent, postgres::UnsentCondition(selection.shape, marker));
     if (!unsent.empty()) selection.marked = "NOT (" + unsent + ")";
@@ -102,6 +105,28 @@ absl::StatusOr<bool> HasUnsentRows(Connection& connection, const postgres::Outbo
   return !row->empty();
 }
 
+absl::StatusOr<std::string> FindTableWithOlderRows(Connections& connections,
+                                                   const std::set<uint32_t>& tables,
+                                                   const std::string& marker) {
+  ASSIGN_OR_RETURN(const std::vector<Selection> selections,
+                   SelectAll(connections, marker, &tables));
+  ASSIGN_OR_RETURN(Connection snapshot, OpenSnapshot(connections));
+  ASSIGN_OR_RETURN(receipts::Vantage vantage, receipts::Vantage::Take(connections));
+  const auto is_older = [](const Event& event) { return event.lacking() && !event.marked; };
+  for (const Selection& selection : selections) {
+    receipts::Census census(connections, snapshot, {&selection, 1}, vantage.standing.control.orders,
+                            {.batch = kRowsInBatch});
+    ASSIGN_OR_RETURN(const bool any, census.ReadNext());
+    if (!any) continue;
+    RETURN_IF_ERROR(receipts::Inquire(connections, vantage, census,
+                                      {.slot = receipts::Inquiry::Slot::kIfPossible,
+                                       .kafka = receipts::Inquiry::Kafka::kIfAllowed,
+                                       .partial = true}));
+    if (std::ranges::any_of(census.events().all(), is_older)) return selection.table.Display();
+  }
+  return "";
+}
+
 absl::StatusOr<uint64_t> CreateSlotAndSettle(Connections& connections, const std::string& marker) {
   const Config& config = connections.config();
   ASSIGN_OR_RETURN(const std::vector<Selection> selections, SelectAll(connections, marker));
@@ -122,8 +147,8 @@ absl::StatusOr<uint64_t> CreateSlotAndSettle(Connections& connections, const std
 
 absl::StatusOr<uint64_t> Settle(Connections& connections, const std::set<uint32_t>& tables,
                                 const std::string& marker) {
-  ASSIGN_OR_RETURN(std::vector<Selection> selections, SelectAll(connections, marker));
-  std::erase_if(selections, [&](const Selection& one) { return !tables.contains(one.table.oid); });
+  ASSIGN_OR_RETURN(const std::vector<Selection> selections,
+                   SelectAll(connections, marker, &tables));
   ASSIGN_OR_RETURN(Connection snapshot, OpenSnapshot(connections));
   ASSIGN_OR_RETURN(receipts::Vantage vantage, receipts::Vantage::Take(connections));
   RETURN_IF_ERROR(vantage.doubt);

@@ -21,4 +21,10 @@ absl::StatusOr<uint64_t> CreateSlotAndSettle(Connections& connections, const std
 absl::StatusOr<uint64_t> Settle(Connections& connections, const std::set<uint32_t>& tables,
                                 const std::string& marker);
 
+// Names one of these tables whose first rows are neither in the slot nor known to have been sent.
+// Empty if there is none.
+absl::StatusOr<std::string> FindTableWithOlderRows(Connections& connections,
+                                                   const std::set<uint32_t>& tables,
+                                                   const std::string& marker);
+
 }  // namespace walpost::setup

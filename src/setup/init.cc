@@ -27,6 +27,14 @@ namespace {
 
 using postgres::OutboxTable;
 
+absl::Status AskAboutRows(const std::string& found) {
+  return ConfigError("%s", found)
+      .Detail("The slot streams only what was committed after it was made.")
+      .Hint(
+          "Stop any old poller first. Then give --existing send to deliver these rows, or "
+          "--existing skip to leave them.");
+}
+
 class Initialiser {
  public:
   Initialiser(Connections& connections, const InitOptions& options)
@@ -50,6 +58,7 @@ class Initialiser {
   absl::Status Configure();
   void FindUnsettled();
   absl::Status ChooseExistingRows();
+  absl::Status FindPublication();
   absl::Status Publish();
   absl::Status PrepareReceipts();
   absl::Status CreateSlot();
@@ -66,6 +75,7 @@ class Initialiser {
   std::vector<OutboxTable> tables_;
   std::vector<OutboxTable> planned_tables_;  // In a dry run, those that do not exist yet.
   std::string marker_;
+  bool has_publication_ = false;
   bool keeps_receipts_ = false;
   const int64_t receipts_since_us_ = absl::ToUnixMicros(absl::Now());
   std::set<uint32_t> unsettled_;  // Tables whose older rows nobody has dealt with.
@@ -78,6 +88,7 @@ absl::StatusOr<report::InitReport> Initialiser::Run() {
   RETURN_IF_ERROR(Configure());
   RETURN_IF_ERROR(CheckMarker());
   if (!polling()) {
+    RETURN_IF_ERROR(FindPublication());
     RETURN_IF_ERROR(ChooseExistingRows());
     RETURN_IF_ERROR(Publish());
   }
@@ -285,17 +296,13 @@ absl::Status Initialiser::ChooseExistingRows() {
     if (options_.dry_run) {
       report_.add_notes("You will have to give --existing send or skip: " + found + ".");
     } else {
-      return ConfigError("%s", found)
-          .Detail("The slot streams only what is committed from now on.")
-          .Hint(
-              "Stop any old poller first. Then give --existing send to deliver these rows, or "
-              "--existing skip to leave them.");
+      return AskAboutRows(found);
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status Initialiser::Publish() {
+absl::Status Initialiser::FindPublication() {
   const std::string& name = config().postgres().publication();
   ASSIGN_OR_RETURN(const postgres::Result found,
                    postgres_->Query("SELECT FROM pg_publication WHERE pubname = $1", {name}));
@@ -307,12 +314,18 @@ absl::Status Initialiser::Publish() {
             "Name the slot's publication in postgres.publication, or run walpost slot drop and "
             "start afresh.");
   }
+  has_publication_ = !found.empty();
+  return absl::OkStatus();
+}
+
+absl::Status Initialiser::Publish() {
+  const std::string& name = config().postgres().publication();
   std::vector<OutboxTable> tables = tables_;
   tables.insert(tables.end(), planned_tables_.begin(), planned_tables_.end());
-  if (const std::string sql = PublishSql(config(), !found.empty(), tables);
+  if (const std::string sql = PublishSql(config(), has_publication_, tables);
       !sql.empty() && (config().postgres().create_publication() || options_.dry_run)) {
     RETURN_IF_ERROR(
-        Apply((found.empty() ? "create publication " : "extend publication ") + name, sql));
+        Apply((has_publication_ ? "extend publication " : "create publication ") + name, sql));
   }
   if (options_.dry_run) return absl::OkStatus();
   ASSIGN_OR_RETURN(relay::ServerFacts server, connections_.Inspect());
@@ -358,8 +371,14 @@ absl::Status Initialiser::PrepareReceipts() {
 absl::Status Initialiser::SettleUnderOldSlot() {
   if (options_.dry_run || unsettled_.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(PrepareReceipts());
-  // The relay looks for such rows, and asks if there are any.
-  if (config().postgres().existing_rows() == PostgresConfig::ASK) return absl::OkStatus();
+  if (config().postgres().existing_rows() == PostgresConfig::ASK) {
+    // The relay looks at every row, and asks too. By then, newer events have overtaken these.
+    const absl::StatusOr<std::string> table =
+        FindTableWithOlderRows(connections_, unsettled_, marker_);
+    if (AccessError.Is(table.status()) || (table.ok() && table->empty())) return absl::OkStatus();
+    RETURN_IF_ERROR(table.status());
+    return AskAboutRows("table " + Quoted(*table) + " holds rows that are older than the slot");
+  }
   ASSIGN_OR_RETURN(const uint64_t sent, Settle(connections_, unsettled_, marker_));
   report_.set_existing_rows_sent(sent);
   report_.add_steps("account for the rows that are older than the slot");

@@ -194,8 +194,13 @@ absl::StatusOr<report::SlotChange> AdvanceSlot(Connections& connections, std::op
                          RecordPassedOver(connections, standing, target);
   // The checkpoint first: a slot that stays behind it loses nothing.
   RETURN_IF_ERROR(connections.RewriteCheckpoint([&](const Standing& now) {
-    Checkpoint moved = relay::JudgeContinuity(now.server, now.control.checkpoint)
-                           .value_or(relay::CheckpointAtSlot(now.server));
+    // While the publication is broken there is nothing to start afresh from, so the break stays on
+    // record for recover.
+    const std::optional<Checkpoint>& stored = now.control.checkpoint;
+    Checkpoint moved = stored && !now.server.setup.ok()
+                           ? *stored
+                           : relay::JudgeContinuity(now.server, stored)
+                                 .value_or(relay::CheckpointAtSlot(now.server));
     moved.set_position(std::max(moved.position(), target.value));
     if (!accounted) moved.clear_receipts_generation();
     return moved;

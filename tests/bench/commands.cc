@@ -2,39 +2,17 @@
 
 #include <algorithm>
 #include <chrono>
-#include <functional>
 #include <stdexcept>
 #include <thread>
 
 #include "absl/strings/str_format.h"
 #include "bench/lab.h"
+#include "bench/timing.h"
 
 namespace walpost::bench {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using std::chrono::milliseconds;
-
-struct Timing {
-  double seconds = 0;
-  double peak_rss_mb = 0;
-};
-
-// Runs a command, and `meanwhile` every few milliseconds until it ends.
-Timing Time(
-    test::Walpost& walpost, const test::Args& command,
-    const std::function<void()>& meanwhile = [] {}) {
-  const Clock::time_point start = Clock::now();
-  test::Process& process = walpost.Start(command);
-  Timing timing;
-  for (; process.Running(); std::this_thread::sleep_for(milliseconds(4))) {
-    timing.peak_rss_mb = std::max(timing.peak_rss_mb, process.PeakRssBytes() / 1e6);
-    meanwhile();
-  }
-  timing.seconds = std::chrono::duration<double>(Clock::now() - start).count();
-  if (process.Wait().exit_code != 0) throw std::runtime_error(command[0] + ": " + process.err());
-  return timing;
-}
 
 // The share of a core that a relay with nothing to do uses, once it has started.
 double IdleShare(test::Process& relay) {
@@ -67,7 +45,8 @@ std::string MeasureCommands(Lab& lab, int rows) {
   test::Walpost walpost({"--postgres", lab.PostgresUrl(Link::kLoopback, database), "--kafka",
                          lab.Brokers(Link::kLoopback), "--slot", trial.slot(), "--set",
                          "outbox.topic=" + trial.slot() + ".{aggregatetype}", "--set",
-                         "outbox.columns.created=created_at"});
+                         "outbox.columns.created=created_at", "--set",
+                         "postgres.existing_rows=send"});
 
   std::string table = absl::StrFormat(
       "| %d rows | Seconds | Rows/s | Peak RSS, MB |\n|---|---:|---:|---:|\n", rows);

@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "bench/commands.h"
 #include "bench/lab.h"
+#include "bench/receipts.h"
 #include "bench/report.h"
 
 namespace walpost::bench {
@@ -116,6 +117,16 @@ int Run(const Options& options) {
   if (const std::string& name = options.names[0]; name == "commands" || name == "commands-5m") {
     Lab lab;
     std::cout << MeasureCommands(lab, name == "commands" ? 500'000 : 5'000'000);
+    return 0;
+  }
+  if (options.names[0] == "receipts") {
+    Lab lab;
+    std::cout << MeasureReceipts(lab);
+    return 0;
+  }
+  if (options.names[0] == "beside" && options.names.size() == 2) {
+    Lab lab;
+    std::cout << MeasureBeside(lab, options.names[1], options.rounds);
     return 0;
   }
   std::vector<Result> results = Select(options.names);

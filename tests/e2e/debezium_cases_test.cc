@@ -117,7 +117,7 @@ class DebeziumCaseTest : public EndToEndTest {
     const auto before = shared_.ends;
     Args grown;
     for (const std::string& topic : TopicsOf(kafka(), prefix_)) {
-      if (topic == prefix_ + kCheckpoints) continue;
+      if (topic == prefix_ + kCheckpoints || topic.find("receipts.") != std::string::npos) continue;
       shared_.ends[topic] = kafka().EndOffsets(topic);
       if (!before.contains(topic) || before.at(topic) != shared_.ends[topic])
         grown.push_back(topic);

@@ -56,7 +56,7 @@ TEST_F(HistoryFeaturesTest, PruneKeepsTheRowOfAnEventWithoutAnId) {
   db().Sql("ALTER TABLE outbox RENAME payload TO body");
   db().Sql("INSERT INTO outbox (aggregatetype, aggregateid, type) VALUES ('a', 'b', 'c')");
   db().Sql("ALTER TABLE outbox RENAME body TO payload");
-  ExpectError(PruneAll(), 1, "has no id");
+  Expect(PruneAll(), 0, {{"in_flight", "1"}});
   EXPECT_EQ(Rows(), 1);
 }
 
@@ -66,7 +66,7 @@ TEST_F(HistoryFeaturesTest, PruneKeepsOffATableThatWasNeverRelayed) {
   db().Sql("CREATE TABLE other (LIKE outbox INCLUDING ALL)");
   db().Sql("INSERT INTO other (aggregatetype, aggregateid, type) VALUES ('a', 'b', 'c')");
   CatchUp();
-  ExpectError({"prune", "--older-than", "0s", "--table", "other"}, 1, "has been relayed");
+  Expect({"prune", "--older-than", "0s", "--table", "other"}, 0, {{"without_receipt", "1"}});
   EXPECT_EQ(db().Number("SELECT count(*) FROM other"), 1);
 }
 

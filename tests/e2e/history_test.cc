@@ -3,7 +3,6 @@
 #include <set>
 
 #include "e2e/history_fixture.h"
-#include "support/kafka_cluster.h"
 
 namespace walpost::test {
 namespace {
@@ -63,23 +62,19 @@ TEST_F(HistoryTest, VerifyPassesBesideTrafficWhateverTheEncoding) {
   }
 }
 
-TEST_F(HistoryTest, WhatRetentionRemovedIsTooOldToCheck) {
+TEST_F(HistoryTest, WhatRetentionRemovedIsProvenByItsReceipt) {
   Init();
   InsertEvents(10);
   CatchUp();
   InsertEvents(5);
   CatchUp();
-  RunKafkaTool(
-      kafka(), "DeleteRecordsCommand",
-      {"--offset-json-file",
-       walpost().folder().Write("offsets.json", R"({"partitions": [{"topic": ")" + Topic() +
-                                                    R"(", "partition": 0, "offset": 10}]})")});
+  kafka().DeleteRecords(Topic(), 0, 10);
   InsertEvents(2);
   walpost().Must({"slot", "advance", "--force"});
-  const Settings counts = {{"too_old", "10"}, {"delivered", "5"}, {"missing", "2"}};
+  const Settings counts = {{"too_old", "10"}, {"delivered", "15"}, {"missing", "2"}};
   Expect({"verify"}, 1, counts);
   Expect({"verify", "--set", "outbox.columns.created="}, 1, counts);
-  Expect({"trace", IdOf(3)}, 1, {{"state", "too_old"}});
+  Expect({"trace", IdOf(3)}, 0, {{"state", "delivered"}});
   Expect({"verify", "--repair"}, 0, {{"repaired", "2"}});
 }
 
@@ -93,10 +88,10 @@ TEST_F(HistoryTest, TraceFindsTheRecordOrSaysWhyThereIsNone) {
                           {"offset", std::to_string(record.offset)}};
   const std::string id = *record.Header("id");
   Expect({"trace", db().Value("SELECT upper($1)", {id})}, 0, place);
-  // The row's clock is only a hint.
-  db().Sql("UPDATE outbox SET created_at = now() + interval '1 day' WHERE id = $1", {id});
+  // It no longer matches its receipt, but Kafka has it.
+  db().Sql("UPDATE outbox SET created_at = now() - interval '9 days' WHERE id = $1", {id});
   Expect({"trace", id}, 0, place);
-  Expect({"verify", "--since", "0s"}, 0, {{"delivered", "1"}});
+  Expect({"verify", "--until", "1d"}, 0, {{"delivered", "1"}});
 
   InsertEvents(1, 1, "not a topic");
   Expect({"trace", IdOf(31)}, 1, {{"state", "undeliverable"}});

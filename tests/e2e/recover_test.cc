@@ -81,9 +81,9 @@ TEST_F(RecoverTest, NeedsForceWhereRowsAreGone) {
   SqlSession(url()).Sql("DELETE FROM outbox WHERE payload ->> 'n' = '8'");
   ASSERT_TRUE(WaitFor(
       [&] { return db().Holds("SELECT pg_stat_get_tuples_deleted('outbox'::regclass) = 1"); }));
-  ExpectError({"recover", "--yes"}, 1, "does not retain all rows");
+  ExpectError({"recover", "--yes"}, 1, "Rows deleted since");
   db().Sql("TRUNCATE outbox");
-  ExpectError({"recover"}, 1, "does not seem to retain rows");
+  ExpectError({"recover"}, 1, "--force");
   ExpectBroken();
   Expect({"recover", "--force"}, 0, {{"sent", "0"}});
   CatchUp();

@@ -100,7 +100,7 @@ class UpgradeTest : public HistoryFixture {
       db().Sql("SELECT pg_logical_emit_message(false, 'filler', ''), pg_switch_wal()");
   }
 
-  // Changes only what names the server that the record was made on, or a place in its WAL.
+  // Changes only what names the record's server, a place in its WAL, or a time.
   void Transplant(KafkaRecord& record, Place place) {
     ControlRecord control = Parse(record);
     const int64_t table = db().Number("SELECT 'outbox'::regclass::oid");
@@ -126,6 +126,7 @@ class UpgradeTest : public HistoryFixture {
         checkpoint.mutable_last_delivered()->set_commit_time_us(std::stoll(commit[1]));
       }
     } else {
+      record.timestamp_ms = 0;  // An order is younger than its event.
       return;
     }
     record.value = control.SerializeAsString();

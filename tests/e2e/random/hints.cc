@@ -15,8 +15,9 @@ const std::map<std::string, int> kOperands = {
     {"decide", 2}, {"doctor", 0},  {"drain", 0},  {"init", 0},   {"prune", 0},
     {"run", 0},    {"recover", 0}, {"replay", 0}, {"resume", 0}, {"quarantine", 1},
     {"skip", 1},   {"slot", 1},    {"status", 0}, {"trace", 1},  {"verify", 0}};
-const std::set<std::string> kTakeValues = {"--existing", "--id",    "--older-than", "--reason",
-                                           "--set",      "--since", "--table",      "--to-topic"};
+const std::set<std::string> kTakeValues = {"--existing",   "--id",     "--key",
+                                           "--older-than", "--reason", "--set",
+                                           "--since",      "--table",  "--to-topic"};
 
 // Takes quotes and punctuation off a word. True if it ended a clause.
 bool Strip(std::string& word) {

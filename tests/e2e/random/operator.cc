@@ -139,7 +139,8 @@ void Operator::Obey(Args command, int depth) {
   if (verb == "init" && !Has(command, "--existing"))
     command.insert(command.end(), {"--existing", "send"});
   // The other commands only show things, give events up wholesale, or are Settle's own.
-  if (SendsFromTable(command) || verb == "resume" || verb == "status" || verb == "verify")
+  if (SendsFromTable(command) || verb == "replay" || verb == "resume" || verb == "status" ||
+      verb == "verify")
     RunAndFollow(command, depth);
 }
 
