@@ -190,16 +190,29 @@ TEST_F(SecurityTest, TheAclsThatInitListsAndTheShippedRoleSuffice) {
   ExpectError({"init"}, 2, "uthorization");
 
   const std::string script = walpost().Must({"init", "--dry-run"}).out;
-  for (const absl::string_view line : absl::StrSplit(script, '\n')) {
-    const size_t add = line.find("--add ");
-    if (add == absl::string_view::npos) continue;
-    const Outcome granted =
-        RunKafkaTool(cluster, "AclCommand", absl::StrSplit(line.substr(add), ' '));
-    ASSERT_EQ(granted.exit_code, 0) << granted;
-  }
+  const auto grant = [&](bool receipts) {
+    for (const absl::string_view line : absl::StrSplit(script, '\n')) {
+      const size_t add = line.find("--add ");
+      if (add == absl::string_view::npos || absl::StrContains(line, "receipts") != receipts)
+        continue;
+      const Outcome granted =
+          RunKafkaTool(cluster, "AclCommand", absl::StrSplit(line.substr(add), ' '));
+      ASSERT_EQ(granted.exit_code, 0) << granted;
+    }
+  };
+  // At first, only those that 0.1.0 asked for.
+  grant(/*receipts=*/false);
   ASSERT_TRUE(WaitFor([&] { return walpost().Call({"init"}).exit_code == 0; }));
   InsertEvents(3);
-  Process& relay = StartUntil("streaming");
+  Process& relay = StartUntil("storing no receipts");
+  walpost().Must({"drain"});
+  const auto refused = [&] {
+    return absl::StrContains(walpost().Call({"status"}).out, "cannot store");
+  };
+  EXPECT_TRUE(WaitFor(refused));
+  grant(/*receipts=*/true);
+  EXPECT_TRUE(WaitFor([&] { return walpost().Call({"verify", "--receipts"}).exit_code == 0; }));
+  EXPECT_FALSE(refused());
   for (const Args& command :
        std::vector<Args>{{"drain"}, {"doctor"}, {"verify"}, {"pause"}, {"resume"}})
     walpost().Must(command);
