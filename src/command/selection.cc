@@ -1,6 +1,7 @@
 #include "command/selection.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
@@ -104,6 +105,25 @@ absl::Status NarrowByValue(Connection& connection, const std::string& name, cons
   return absl::OkStatus();
 }
 
+// By outbox, the condition that its children's own row filters set. Those came with PostgreSQL 15.
+absl::StatusOr<std::map<uint32_t, std::string>> ChildFilters(Connection& connection,
+                                                             const Config& config) {
+  std::map<uint32_t, std::string> filters;
+  if (connection.server_version() < 150000) return filters;
+  ASSIGN_OR_RETURN(const postgres::Result rows,
+                   connection.Query(R"sql(
+      WITH RECURSIVE up(oid, child, filter) AS (
+        SELECT prrelid, prrelid, pg_get_expr(prqual, prrelid)
+        FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid JOIN pg_class c ON c.oid = prrelid
+        WHERE pubname = $1 AND prqual IS NOT NULL AND NOT (relispartition AND pubviaroot)
+        UNION SELECT inhparent, child, filter FROM pg_inherits JOIN up ON inhrelid = up.oid)
+      SELECT oid, child, filter FROM up WHERE oid <> child)sql",
+                                    {config.postgres().publication()}));
+  for (const postgres::Result::Row row : rows)
+    filters[row.Oid(0)] += " AND (tableoid <> " + row.Text(1) + " OR " + row.Text(2) + ")";
+  return filters;
+}
+
 }  // namespace
 
 std::string TimeLiteral(absl::Time time) {
@@ -153,6 +173,10 @@ absl::StatusOr<std::vector<Selection>> SelectRows(Connections& connections,
   const OutboxConfig::Columns& names = connections.config().outbox().columns();
   ASSIGN_OR_RETURN(Connection* const connection, connections.Postgres());
   ASSIGN_OR_RETURN(const std::vector<postgres::OutboxTable> tables, connections.Tables());
+  std::map<uint32_t, std::string> filters;
+  if (connections.config().source() != Config::POLL) {
+    ASSIGN_OR_RETURN(filters, ChildFilters(*connection, connections.config()));
+  }
   std::vector<Selection> selections;
   for (const postgres::OutboxTable& table : tables) {
     Selection& selection = selections.emplace_back();
@@ -165,13 +189,20 @@ absl::StatusOr<std::vector<Selection>> SelectRows(Connections& connections,
     RETURN_IF_ERROR(NarrowByTime(connections, filter, selection));
     const std::vector<std::string> ids = IdsIn(table, tables, filter.ids);
     if (ids.empty() && !filter.ids.empty()) selection.where = "false";
+    selection.where += filters[table.oid];
     RETURN_IF_ERROR(NarrowByValue(*connection, names.id(), "id", ids, selection));
     RETURN_IF_ERROR(NarrowByValue(*connection, names.key(), "key", filter.keys, selection));
   }
   return selections;
 }
 
+absl::Status YieldToDdl(Connections& connections) {
+  ASSIGN_OR_RETURN(Connection* const connection, connections.Postgres());
+  return connection->Execute("SET lock_timeout = '1s'");
+}
+
 absl::StatusOr<Connection> OpenSnapshot(Connections& connections, const std::string& exported) {
+  RETURN_IF_ERROR(YieldToDdl(connections));
   ASSIGN_OR_RETURN(Connection snapshot,
                    Connection::Open(connections.config().postgres(), connections.stop()));
   snapshot.set_timeout(absl::InfiniteDuration());

@@ -47,6 +47,10 @@ struct Selection {
 absl::StatusOr<std::vector<Selection>> SelectRows(Connections& connections,
                                                   const RowFilter& filter);
 
+// For whoever holds a snapshot on a second connection. DDL may wait for that while the first waits
+// behind the DDL, which the server cannot see as a deadlock, and every writer would wait too.
+absl::Status YieldToDdl(Connections& connections);
+
 // A connection in a read-only transaction: with an exported snapshot, or else one taken now.
 absl::StatusOr<postgres::Connection> OpenSnapshot(Connections& connections,
                                                   const std::string& exported = "");

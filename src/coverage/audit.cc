@@ -46,6 +46,21 @@ Audit::Verdict Audit::verdict() const {
   return verdict_;
 }
 
+std::optional<relay::Position> Audit::Turn(const relay::Progress& progress) {
+  // Rows that are found during a pause keep their place after it.
+  if (progress.state == relay::State::kPaused && !verdict().settled) {
+    held_for_next_ = true;
+    gate_.Close();
+  }
+  return gate_.Turn(progress);
+}
+
+void Audit::NoteAnnouncement() {
+  if (verdict().problem.ok()) return;
+  held_for_next_ = true;
+  gate_.Hold();
+}
+
 void Audit::Conclude(Verdict verdict) {
   const std::scoped_lock lock(mutex_);
   verdict_ = std::move(verdict);
@@ -89,6 +104,7 @@ void Audit::Run(const StopFlag& stop) {
       PollUntil(descriptors, absl::InfiniteFuture());
       continue;
     }
+    held_for_next_ = false;
     if (!IsDue(*server)) {
       gate_.Open();
       Conclude({.settled = true});
@@ -97,7 +113,7 @@ void Audit::Run(const StopFlag& stop) {
     Conclude({.problem = verdict().problem});
     const absl::Time began = MonotonicNow();
     const absl::Status failure = Check(stop);
-    gate_.Open();
+    if (!held_for_next_) gate_.Open();
     if (!failure.ok() && !stop.raised()) {
       const absl::Status problem = WithContext(failure, "could not check the outbox's tables");
       LOG(WARNING) << OneLine(problem);
@@ -106,7 +122,7 @@ void Audit::Run(const StopFlag& stop) {
     }
     // This look may be from before the round.
     looks_.Take();
-    if (!verdict().problem.ok())
+    if (!verdict().problem.ok() && !held_for_next_)
       stop.Sleep(std::min(kRestPerRound * (MonotonicNow() - began), kLongestRest));
   }
 }

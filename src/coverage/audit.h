@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 
@@ -25,9 +26,10 @@ class Audit {
 
   // Takes a look at the server that has its relations.
   void Observe(relay::ServerFacts server) { looks_.Put(std::move(server)); }
-  std::optional<relay::Position> Turn(const relay::Progress& progress) {
-    return gate_.Turn(progress);
-  }
+  // The stream has announced a relation. If that means that an obstacle has been mended, the rows
+  // that waited must go before the stream's.
+  void NoteAnnouncement();
+  std::optional<relay::Position> Turn(const relay::Progress& progress);
   Verdict verdict() const;
 
  private:
@@ -44,6 +46,8 @@ class Audit {
   const bool follows_older_walpost_;
   std::optional<Roster> roster_;
   Gate gate_;
+  // The stream is held for a round that has yet to begin.
+  std::atomic<bool> held_for_next_ = false;
   Wakeup looked_;
   Mailbox<relay::ServerFacts> looks_{looked_};
   mutable std::mutex mutex_;

@@ -54,6 +54,7 @@ class RowCheck {
   receipts::Vantage& vantage_;
   const Roster::Duty duty_;
   receipts::Courier courier_;
+  int64_t oldest_sent_us_ = INT64_MAX;
   uint64_t lacking_ = 0;
   uint64_t unproven_ = 0;
   uint64_t undecided_ = 0;
@@ -67,16 +68,22 @@ RowCheck::Action RowCheck::Choose(const Event& event) const {
   if (duty_ == Roster::INHERITED) return missing ? Action::kPassOver : Action::kCount;
   const PostgresConfig::Existing choice = connections_.config().postgres().existing_rows();
   if (duty_ != Roster::SEND_MISSING && event.marked) return Action::kLeaveOut;
-  if (duty_ == Roster::ADOPTED && choice == PostgresConfig::SKIP) return Action::kLeaveOut;
+  // A row that is younger than one with a receipt is not from before walpost: the checkpoint has
+  // been lost.
+  if (duty_ == Roster::ADOPTED && choice == PostgresConfig::SKIP)
+    return event.created_us > oldest_sent_us_ ? Action::kCount : Action::kLeaveOut;
   if (duty_ == Roster::ADOPTED && choice == PostgresConfig::ASK) return Action::kAsk;
-  // A row whose id has another receipt was most likely edited, and that is no event.
-  const bool harmless =
-      !event.superseded && !event.marked && (!event.reused || duty_ == Roster::SEND_ALL);
+  // An edit is no event.
+  const bool harmless = !event.superseded && !event.marked && !event.maybe_edited;
   return harmless && (missing || duty_ == Roster::SEND_ALL) ? Action::kSend : Action::kCount;
 }
 
 absl::Status RowCheck::Note(receipts::EventSet& events) {
   Sender& sender = courier_.sender();
+  for (const Event& event : events.all()) {
+    if (event.delivered() && event.has_receipt)
+      oldest_sent_us_ = std::min(oldest_sent_us_, event.created_us);
+  }
   for (const Event& event : events.all()) {
     const Action action = Choose(event);
     if (action == Action::kLeaveOut)
@@ -87,7 +94,7 @@ absl::Status RowCheck::Note(receipts::EventSet& events) {
     ++lacking_;
     if (event.fate == Fate::kUnproven) ++unproven_;
     if (action == Action::kAsk) ++undecided_;
-    if (action == Action::kCount && event.superseded && event.fate == Fate::kMissing) ++superseded_;
+    if (action == Action::kCount && event.fate == Fate::kMissing && event.superseded) ++superseded_;
   }
   return receipts::RecordFindings(events, sender);
 }
@@ -161,7 +168,7 @@ absl::Status ReportSuperseded(const std::vector<Selection>& selections, uint64_t
                  Quoted(selections.front().table.Display()))
       .Detail("%s of them would overwrite newer events of their keys in a compacted topic.",
               HumanCount(rows))
-      .Hint("Run walpost verify --repair, which names the keys.");
+      .Hint("Run walpost verify --repair.");
 }
 
 class Round {

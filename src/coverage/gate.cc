@@ -27,6 +27,11 @@ void Gate::Close() {
   deadline_ = MonotonicNow() + kLongestHold;
 }
 
+void Gate::Hold() {
+  const std::scoped_lock lock(mutex_);
+  if (deadline_ == absl::InfinitePast()) deadline_ = MonotonicNow() + kLongestHold;
+}
+
 void Gate::Open() {
   const std::scoped_lock lock(mutex_);
   deadline_ = absl::InfinitePast();

@@ -20,6 +20,8 @@ class Gate {
 
   // Stops the stream where it is.
   void Close();
+  // Stops it at the last position that it was allowed to reach, if it is not held already.
+  void Hold();
   void Open();
   // When the hold lapses, on the monotonic clock. In the past if there is none.
   absl::Time deadline() const;

@@ -67,6 +67,8 @@ Roster UpdateRoster(const Roster* known, const relay::ServerFacts& server, Roste
   roster.set_system_id(server.origin.system_id());
   roster.set_database(server.origin.database());
   roster.set_receipts_since_us(receipts_since_us);
+  const bool had_spell_without_receipts =
+      known != nullptr && receipts_since_us != before.receipts_since_us();
   const relay::RelationFacts* root = nullptr;
   Roster::Duty newcomers = first_duty;
   for (const relay::RelationFacts& facts : server.relations) {
@@ -88,13 +90,15 @@ Roster UpdateRoster(const Roster* known, const relay::ServerFacts& server, Roste
     if (found == members.end()) {
       relation.set_oid(facts.oid);
       relation.set_filenode(facts.filenode);
-      relation.set_duty(newcomers);
+      relation.set_duty(had_spell_without_receipts && newcomers != Roster::ADOPTED
+                            ? Roster::INHERITED
+                            : newcomers);
     } else {
       relation = *found->second.relation;
       const bool reshaped = receipts::IsReshaped(*found->second.outbox, *root);
       if (reshaped) roster.set_reshaped_at_us(absl::ToUnixMicros(now));
       // Rows may have been sent that have no matching receipt.
-      if (reshaped || (receipts_since_us != before.receipts_since_us() && relation.stamp() != 0)) {
+      if (reshaped || (had_spell_without_receipts && relation.stamp() != 0)) {
         relation.clear_stamp();
         relation.set_duty(Roster::INHERITED);
       }

@@ -3,6 +3,7 @@
 #include <glog/logging.h>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -30,8 +31,14 @@ std::string FindVanishedPart(const Gap& gap, const relay::ServerFacts& server) {
   if (roster == nullptr) return "";
   absl::flat_hash_map<uint32_t, const relay::RelationFacts*> present;
   for (const relay::RelationFacts& relation : server.relations) present[relation.oid] = &relation;
+  const auto truncated = [](const relay::RelationFacts& relation) {
+    return absl::StrFormat("Table %s has been truncated or rewritten.",
+                           Quoted(relation.schema + "." + relation.name));
+  };
+  absl::flat_hash_set<uint32_t> recorded;
   for (const Roster::Outbox& outbox : roster->outboxes()) {
     for (const Roster::Relation& part : outbox.relations()) {
+      recorded.insert(part.oid());
       // One without a file is partitioned, and has no rows of its own.
       if (part.filenode() == 0 ||
           (part.left_by() != 0 && part.left_by() <= control.checkpoint->position()))
@@ -42,11 +49,14 @@ std::string FindVanishedPart(const Gap& gap, const relay::ServerFacts& server) {
             "A table that was part of %s has been dropped, detached or replaced.",
             Quoted(outbox.schema() + "." + outbox.name()));
       }
-      if (now->second->filenode != part.filenode()) {
-        return absl::StrFormat("Table %s has been truncated or rewritten.",
-                               Quoted(now->second->schema + "." + now->second->name));
-      }
+      if (now->second->filenode != part.filenode()) return truncated(*now->second);
     }
+  }
+  // A new table's file has the table's own number.
+  for (const relay::RelationFacts& relation : server.relations) {
+    if (!recorded.contains(relation.oid) && relation.filenode != 0 &&
+        relation.filenode != relation.oid)
+      return truncated(relation);
   }
   return "";
 }

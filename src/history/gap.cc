@@ -39,8 +39,11 @@ class GapFiller {
   absl::Status Run();
 
  private:
-  bool IsDue(const Event& event) const;
-  bool IsInDoubt(const Event& event) const;
+  enum class Verdict : uint8_t { kNotOfGap, kDue, kInDoubt };
+
+  Verdict Judge(const Event& event) const;
+  bool IsDue(const Event& event) const { return Judge(event) == Verdict::kDue; }
+  bool IsInDoubt(const Event& event) const { return Judge(event) == Verdict::kInDoubt; }
   absl::Status ReadSlot(const std::function<absl::Status(const postgres::PeekedEvent&)>& visit);
   absl::Status Gather();
   absl::Status CheckIsWhole();
@@ -56,21 +59,19 @@ class GapFiller {
   uint64_t due_ = 0;
 };
 
-// Nothing tells whether it is of the gap, or was sent so long ago that all trace of that is gone.
-bool GapFiller::IsInDoubt(const Event& event) const {
-  return event.fate == Fate::kUnproven && !event.in_slot && !event.marked && !event.superseded &&
-         event.created_us == outbox::Receipt::kUnknownTime && last_delivery_ && !options_.unproven;
-}
-
-bool GapFiller::IsDue(const Event& event) const {
-  if (event.fate != Fate::kMissing && event.fate != Fate::kUnproven) return false;
-  if (event.in_slot) return true;
-  if (event.marked || event.superseded) return false;
-  if (event.fate == Fate::kMissing || options_.unproven || !last_delivery_) return true;
-  return event.created_us != outbox::Receipt::kUnknownTime &&
-         absl::FromUnixMicros(event.created_us) >=
-             *last_delivery_ - kLongestTransaction -
-                 (event.zoneless ? kFarthestZone : absl::ZeroDuration());
+GapFiller::Verdict GapFiller::Judge(const Event& event) const {
+  if (event.fate != Fate::kMissing && event.fate != Fate::kUnproven) return Verdict::kNotOfGap;
+  if (event.in_slot) return Verdict::kDue;
+  if (event.marked || event.superseded) return Verdict::kNotOfGap;
+  if (options_.unproven || !last_delivery_) return Verdict::kDue;
+  if (event.maybe_edited) return Verdict::kInDoubt;
+  if (event.fate == Fate::kMissing) return Verdict::kDue;
+  if (event.created_us == outbox::Receipt::kUnknownTime) return Verdict::kInDoubt;
+  const absl::Duration age = *last_delivery_ - absl::FromUnixMicros(event.created_us);
+  const absl::Duration blur = event.zoneless ? kFarthestZone : absl::ZeroDuration();
+  return age < -blur                         ? Verdict::kDue
+         : age <= blur + kLongestTransaction ? Verdict::kInDoubt
+                                             : Verdict::kNotOfGap;
 }
 
 // Reads what the slot that is to be replaced still holds, as far as it can be decoded.
@@ -104,7 +105,7 @@ absl::Status GapFiller::Gather() {
     receipts::CountUnsent(event, *report_.mutable_unsent());
     if (IsDue(event)) {
       ++due_;
-    } else if (event.fate == Fate::kUnproven) {
+    } else if (event.fate == Fate::kUnproven || IsInDoubt(event)) {
       report_.set_unproven(report_.unproven() + 1);
     } else if (event.fate == Fate::kMissing && event.superseded) {
       report_.set_superseded(report_.superseded() + 1);
@@ -137,8 +138,12 @@ absl::Status GapFiller::CheckIsWhole() {
   }
   if (in_doubt == 0) return absl::OkStatus();
   return Failure("cannot tell whether %s rows are of the gap", HumanCount(in_doubt))
-      .Detail("They have no receipt, Kafka does not have them, and no column tells their age.")
-      .Hint("Set outbox.columns.created, or run walpost recover --unproven to send them all.");
+      .Detail(
+          "Neither a receipt nor Kafka shows that they were sent as they are, and their age does "
+          "not settle it.")
+      .Hint(
+          "Run walpost recover --unproven to send them too. To leave them in the table, give "
+          "--force.");
 }
 
 absl::Status GapFiller::Send() {

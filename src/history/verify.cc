@@ -39,9 +39,7 @@ Finding FindingOf(const Event& event, absl::Time horizon) {
   }
   if (!event.lacking()) return Finding::kNone;
   // Unless receipts show that it is another event, the row may just have been edited.
-  const bool timed = event.created_us != outbox::Receipt::kUnknownTime;
-  if (event.other_content &&
-      (!receipts::IsWithinReceipts(event, horizon) || (event.reused && !timed)))
+  if (event.other_content && (!receipts::IsWithinReceipts(event, horizon) || event.maybe_edited))
     return Finding::kDifferent;
   return event.fate == Fate::kUnproven ? Finding::kUnproven : Finding::kMissing;
 }

@@ -39,9 +39,4 @@ uint32_t Receipt::CreatedDigest() const {
   return created_us == kUnknownTime ? 0 : Shorten(static_cast<uint64_t>(created_us) * kGoldenRatio);
 }
 
-bool IsSameEvent(const Digest& one, const Digest& other) {
-  if (one.created != 0 && other.created != 0) return one.created == other.created;
-  return one.content == other.content || one.content == 0 || other.content == 0;
-}
-
 }  // namespace walpost::outbox

@@ -40,8 +40,4 @@ struct Digest {
   uint32_t created = 0;
 };
 
-// Whether two digests of one identity are of one event, though its row may have been edited. If
-// not, its id has been reused.
-bool IsSameEvent(const Digest& one, const Digest& other);
-
 }  // namespace walpost::outbox

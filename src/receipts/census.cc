@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "format/pg_text.h"
 
 namespace walpost::receipts {
 namespace {
@@ -26,6 +27,11 @@ uint32_t VersionOf(const postgres::ScannedRow& row) {
   return version;
 }
 
+constexpr char kIdIsUnique[] = R"sql(
+SELECT FROM pg_index i WHERE indrelid = $1 AND indisunique AND indisvalid AND indpred IS NULL
+  AND indkey[:indnkeyatts - 1] <@ ARRAY(
+    SELECT attnum FROM pg_attribute WHERE attrelid = $1 AND attname::text IN ($2, $3)))sql";
+
 }  // namespace
 
 struct Census::Table {
@@ -36,6 +42,8 @@ struct Census::Table {
   size_t read = 0;
   std::optional<size_t> reread;  // Set once the second cursor is open.
   bool finished = false;
+  bool id_is_random = false;
+  bool id_repeats = false;
 };
 
 Census::Census(Connections& connections, postgres::Connection& snapshot,
@@ -51,16 +59,30 @@ Census::~Census() = default;
 absl::Status Census::Open(const Selection& selection) {
   static std::atomic<uint64_t> cursors = 0;
   ASSIGN_OR_RETURN(outbox::Mapper* const mapper, connections_.Mapper());
+  const outbox::Column* const id =
+      postgres::FindColumn(selection.shape, connections_.config().outbox().columns().id());
+  const bool id_is_random = id != nullptr && id->type_oid == format::oid::kUuid;
+  bool id_repeats = false;
+  if (id != nullptr && !id_is_random) {
+    ASSIGN_OR_RETURN(const postgres::Result unique,
+                     snapshot_.Query(kIdIsUnique, {absl::StrCat(selection.table.oid), id->name,
+                                                   selection.created}));
+    id_repeats = unique.empty();
+  }
+  // Otherwise it takes the contents to tell which row a receipt is for.
+  const bool id_suffices = id_is_random || (!id_repeats && !selection.created.empty());
   postgres::ScanOptions scan{.where = selection.where,
                              .ordered = options_.ordered,
                              .with_filtered = true,
-                             .ids_only = options_.ids_only};
+                             .ids_only = options_.ids_only && id_suffices};
   if (options_.extra) scan.extra = options_.extra(selection);
   const bool needs_version = !orders_.skips.empty() || !options_.ids_only;
   scan.extra.insert(scan.extra.begin(), {selection.marked, needs_version ? "xmin" : "NULL"});
   const uint64_t number = ++cursors;
   Table& table = *tables_.emplace_back(std::make_unique<Table>(
       Table{selection, nullptr, absl::StrCat("lead_", number), absl::StrCat("trail_", number)}));
+  table.id_is_random = id_is_random;
+  table.id_repeats = id_repeats;
   ASSIGN_OR_RETURN(table.scan, postgres::TableScan::Prepare(
                                    snapshot_, selection.table, selection.shape,
                                    connections_.config().outbox(), *mapper, std::move(scan)));
@@ -117,6 +139,8 @@ absl::StatusOr<bool> Census::ReadNext() {
       Event& event = Add(row.record, row.fault);
       event.marked = row.extra[kMarked].bytes == "t";
       event.zoneless = !table.selection.created_has_zone;
+      event.id_is_random = table.id_is_random;
+      event.id_repeats = table.id_repeats;
       if (orders_.skips.empty()) return absl::OkStatus();
       // An order that names no table cannot tell one table's row from another's.
       const SkipOrder* const order =

@@ -32,6 +32,17 @@ Fate FateOf(ReceiptBatch::Kind kind) {
 
 bool IsOpen(const Event& event) { return !event.delivered() && event.fate != Fate::kFiltered; }
 
+bool Differ(uint32_t one, uint32_t other) { return one != 0 && other != 0 && one != other; }
+
+// Whether a digest with the event's identity is of that event. Where a row's id and time single it
+// out, the application may edit its contents.
+bool IsOf(const outbox::Digest& digest, const Event& event) {
+  const uint32_t created = event.receipt().CreatedDigest();
+  if (Differ(digest.created, created)) return false;
+  return !Differ(digest.content, event.content) ||
+         (digest.created != 0 && created != 0 && !event.id_repeats);
+}
+
 // The earliest that its row can have been made.
 absl::Time Earliest(const Event& event) {
   return absl::FromUnixMicros(event.created_us) -
@@ -53,7 +64,7 @@ Event* EventSet::Find(const outbox::Receipt& receipt) {
   Event* found = nullptr;
   index_.ForEach(receipt.identity, [&](size_t index) {
     Event& event = events_[index];
-    if (!IsSameEvent(outbox::Digest::Of(receipt), outbox::Digest::Of(event.receipt()))) return;
+    if (!IsOf(outbox::Digest::Of(receipt), event)) return;
     if (found == nullptr || event.content == receipt.content) found = &event;
   });
   return found;
@@ -62,16 +73,25 @@ Event* EventSet::Find(const outbox::Receipt& receipt) {
 void EventSet::Learn(const outbox::Digest& digest, Fate fate) { Learn(digest, fate, false); }
 
 void EventSet::Learn(const outbox::Digest& digest, Fate fate, bool by_receipt) {
+  bool claimed = false;
+  bool shared = false;
   index_.ForEach(digest.identity, [&](size_t index) {
     Event& event = events_[index];
-    if (!IsSameEvent(digest, outbox::Digest::Of(event.receipt()))) {
-      event.reused |= by_receipt;
-    } else if (fate < event.fate) {
-      const bool was_open = IsOpen(event);
-      event.fate = fate;
-      event.has_receipt = by_receipt;
-      if (was_open && !IsOpen(event)) --open_;
-    }
+    const bool own = IsOf(digest, event);
+    (own ? claimed : shared) = true;
+    if (!own || fate >= event.fate) return;
+    const bool was_open = IsOpen(event);
+    event.fate = fate;
+    event.has_receipt = by_receipt;
+    if (was_open && !IsOpen(event)) --open_;
+  });
+  if (!shared || !by_receipt) return;
+  index_.ForEach(digest.identity, [&](size_t index) {
+    Event& event = events_[index];
+    if (IsOf(digest, event)) return;
+    event.reused = true;
+    event.maybe_edited |= !claimed && !(Differ(digest.content, event.content) &&
+                                        Differ(digest.created, event.receipt().CreatedDigest()));
   });
 }
 

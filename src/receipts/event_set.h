@@ -34,7 +34,7 @@ struct Event {
 
   uint64_t identity = 0;
   int64_t created_us = 0;
-  uint32_t content = 0;
+  uint32_t content : 24 = 0;
   Fate fate = Fate::kUnknown;
 
   // From its row.
@@ -43,9 +43,12 @@ struct Event {
   bool filtered : 1 = false;  // The configuration drops it.
   bool zoneless : 1 = false;  // created_us may be off by a time zone.
   bool skip_ordered : 1 = false;
+  bool id_is_random : 1 = false;  // A uuid, which no other event gets by chance.
+  bool id_repeats : 1 = false;    // Its table lets rows of one transaction share an id.
   // From the receipts.
-  bool has_receipt : 1 = false;  // For its present fate.
-  bool reused : 1 = false;       // Its id has a receipt that is not its own.
+  bool has_receipt : 1 = false;   // For its present fate.
+  bool reused : 1 = false;        // Its id has a receipt that is not its own.
+  bool maybe_edited : 1 = false;  // That may be its own all the same, from before an UPDATE.
   // From the slot.
   bool in_slot : 1 = false;
   bool rowless : 1 = false;

@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "command/backlog.h"
 #include "quarantine/tables.h"
+#include "relay/halt.h"
 
 namespace walpost::receipts {
 namespace {
@@ -35,6 +36,7 @@ absl::Status AskSlot(Connections& connections, const Vantage& vantage, EventSet&
   bool nameless = false;
   const auto note = [&](const postgres::PeekedEvent& peeked) {
     bar.Add();
+    if (relay::IsUndecided(peeked.fault)) return true;
     nameless |= !peeked.fault.ok() && peeked.record.id.empty();
     events.Learn(outbox::Digest::Of(peeked.record.receipt), Fate::kInFlight);
     return true;

@@ -47,8 +47,8 @@ void KafkaSearch::Clear() {
 // Where a receipt was due and there is none, an older record is another event's: one whose id was
 // reused since, or one of another table.
 bool KafkaSearch::MayBeOf(const Event& event, absl::Time stamped) const {
-  if (event.delivered() || event.zoneless || !(event.reused || IsWithinReceipts(event, horizon_)))
-    return true;
+  if (event.delivered() || event.zoneless || event.id_is_random) return true;
+  if (!event.reused && (stamped < horizon_ || !IsWithinReceipts(event, horizon_))) return true;
   return stamped + kSkew >= CreatedAt(event) ||
          !connections_.config().outbox().columns().timestamp().empty();
 }

@@ -12,6 +12,7 @@ namespace walpost::relay {
 inline absl::Status OfferingSkip(const absl::Status& error, std::string_view id) {
   constexpr size_t kLongestShownId = 300;
   const std::string hint = HintOf(error);
+  if (id.empty()) return Error(error).Hint("Give its row an id, or delete the row.");
   return Error(error).Hint("%s%sTo pass over it for good: walpost skip %s --reason TEXT", hint,
                            hint.empty() ? "" : " ",
                            id.size() > kLongestShownId ? "ID" : ShellWord(id));

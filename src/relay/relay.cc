@@ -117,6 +117,7 @@ void Relay::Begin(const Opened& opened, const ServerFacts& server) {
   start->set_receipts_generation(opened.receipts.ok() ? opened.generation : 0);
   LOG_IF(WARNING, !opened.receipts.ok()) << "storing no receipts: " << OneLine(opened.receipts);
   context_.progress.receipts = opened.receipts;
+  const bool had_checkpoint = established_;
   context_.control = opened.control;
   context_.source.Recall(context_.control);
   start_ = {server, opened.control, start->receipts_since_us()};
@@ -127,6 +128,8 @@ void Relay::Begin(const Opened& opened, const ServerFacts& server) {
   session_->NoteDeletions(server);
   if (!server.setup.ok() && !established_) return Finish(server.setup);
   established_ = true;
+  LOG_IF(WARNING, had_checkpoint && !opened.control.checkpoint)
+      << "the checkpoint has vanished, and operators' orders with it";
   LOG_IF(INFO, !opened.control.checkpoint)
       << "adopting slot " << Quoted(server.origin.slot()) << " at " << server.slot->confirmed
       << ", which has no checkpoint yet";

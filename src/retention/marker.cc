@@ -85,7 +85,7 @@ absl::StatusOr<Marker::Tally> Marker::MarkRows(receipts::Vantage* vantage) {
     return Outage("the outbox's tables have just changed");
   }
   for (size_t i = 0; i < tables.size(); ++i) {
-    selections[i].where = tables[i].unsent;
+    selections[i].where += " AND " + tables[i].unsent;
     if (vantage == nullptr && border_)
       selections[i].where += " AND NOT " + postgres::WrittenBefore(*border_);
   }
@@ -129,6 +129,7 @@ absl::StatusOr<Marker::Tally> Marker::MarkRows(receipts::Vantage* vantage) {
 
 absl::Status Marker::Round() {
   if (!snapshot_) {
+    RETURN_IF_ERROR(YieldToDdl(connections_));
     ASSIGN_OR_RETURN(snapshot_,
                      Connection::Open(connections_.config().postgres(), connections_.stop()));
   }

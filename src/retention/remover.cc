@@ -29,6 +29,23 @@ constexpr std::string_view kRedacted = R"("[redacted]")";
 
 enum Extra : uint8_t { kPartition, kPlace, kPayload, kRow };
 
+// Rows are copied as the outbox shows them.
+absl::Status RequireSameColumns(postgres::Connection& connection,
+                                const postgres::OutboxTable& table) {
+  ASSIGN_OR_RETURN(const postgres::Result own, connection.Query(R"sql(
+      WITH RECURSIVE down(oid) AS (
+        SELECT inhrelid FROM pg_inherits WHERE inhparent = $1
+        UNION SELECT inhrelid FROM pg_inherits JOIN down ON inhparent = down.oid)
+      SELECT oid::regclass, attname FROM down JOIN pg_attribute ON attrelid = oid
+      WHERE attnum > 0 AND NOT attisdropped
+        AND attname NOT IN (SELECT attname FROM pg_attribute WHERE attrelid = $1) LIMIT 1)sql",
+                                                                {std::to_string(table.oid)}));
+  if (own.empty()) return absl::OkStatus();
+  return Failure("the archive would lack column %s of table %s", Quoted(own[0].View(1)),
+                 Quoted(own[0].View(0)))
+      .Hint("Add that column to %s, or prune without an archive.", table.Sql());
+}
+
 }  // namespace
 
 absl::Status CheckArchiveOptions(const ArchiveOptions& options) {
@@ -47,6 +64,7 @@ absl::Status Remover::Prepare() {
   ASSIGN_OR_RETURN(postgres_, connections_.Postgres());
   const auto use = report_.dry_run() ? postgres::RowUse::kRead : postgres::RowUse::kDelete;
   RETURN_IF_ERROR(postgres::RequireEveryRow(*postgres_, selection_.table, use).status());
+  if (archive_.any()) RETURN_IF_ERROR(RequireSameColumns(*postgres_, selection_.table));
   if (!archive_.redact.empty()) RETURN_IF_ERROR(PrepareRedaction());
   extra_ = {"tableoid", "ctid", payload_ == nullptr ? "NULL" : Identifier(payload_->name)};
   if (!archive_.table.empty()) RETURN_IF_ERROR(PrepareTable());

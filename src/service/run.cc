@@ -89,6 +89,7 @@ absl::Status RunRelay(const ConfigProvider& provider, const RunOptions& options,
       if (!audit)
         audit.emplace(provider, RealWiring(), *relay.start(), relay.progress().receipts.ok(),
                       wakeup);
+      if (source.TakeAnnounced()) audit->NoteAnnouncement();
       const coverage::Audit::Verdict verdict = audit->verdict();
       if (verdict.problem != uncovered) monitor->ObserveCoverage(uncovered = verdict.problem);
       // A step must follow any change to these, or the relay would sleep on its old deadline.

@@ -43,7 +43,9 @@ TEST_F(RosterTest, OnlyWhatChangedIsDue) {
 }
 
 TEST_F(RosterTest, AfterASpellWithoutReceiptsRowsAreOnlyCounted) {
-  EXPECT_THAT(Due(6), ElementsAre(Pair(1, Roster::INHERITED), Pair(2, Roster::INHERITED)));
+  server_.relations.push_back({3, "public", "made_meanwhile", 1, 0, 30});
+  EXPECT_THAT(Due(6), ElementsAre(Pair(1, Roster::INHERITED), Pair(2, Roster::INHERITED),
+                                  Pair(3, Roster::INHERITED)));
 }
 
 TEST_F(RosterTest, APartWithAnObstacleWaitsUntilThatIsMended) {

@@ -150,6 +150,107 @@ TEST_F(CoverageTest, ATableThatIsGoneAndWasNeverRecordedWaitsForADecision) {
   EXPECT_EQ(NumbersIn(Topic()), OneTo(2));
 }
 
+TEST_F(CoverageTest, AnUndecidedChangeHidesNoMissingRow) {
+  CreateOutbox(true);
+  db().Sql("CREATE PUBLICATION walpost FOR ALL TABLES");
+  walpost().Must({"init"});
+  Add("outbox", 1);
+  MoveSlotBehindItsBack();
+  Create("scratch");
+  Add("scratch", 99);
+  db().Sql("DROP TABLE scratch");
+  Expect({"verify"}, 1, {{"missing", "1"}});
+  Expect({"recover"}, 0, {{"sent", "1"}});
+}
+
+TEST_F(CoverageTest, InsertsFromBeforeATableWasAttachedWaitForADecision) {
+  CreateOutbox(true);
+  db().Sql("CREATE PUBLICATION walpost FOR ALL TABLES");
+  walpost().Must({"init"});
+  Create("staging");
+  Add("staging", 1, 1);
+  Add("staging", 99, 1);
+  db().Sql(
+      "ALTER TABLE staging REPLICA IDENTITY FULL; DELETE FROM staging WHERE payload ->> 'n' = "
+      "'99'");
+  db().Sql("ALTER TABLE outbox ATTACH PARTITION staging FOR VALUES IN (1)");
+  const std::string oid = db().Value("SELECT 'staging'::regclass::oid");
+  ExpectError({"run", "--until-caught-up"}, 4, "decide " + oid);
+  walpost().Must({"decide", oid, "other"});
+  Add("outbox", 2, 1);
+  CatchUp();
+  ExpectProven(2);
+}
+
+TEST_F(CoverageTest, RowsThatWaitedForAPublicationGoFirst) {
+  CreateOutbox(false);
+  walpost().Must({"init"});
+  Process& relay =
+      StartUntil("streaming from", {"run", "--set", "postgres.create_publication=false"});
+  db().Sql("CREATE TABLE chunk () INHERITS (outbox)");
+  Add("chunk", 1);
+  AwaitLog(relay, "is not published");
+  db().Sql("ALTER PUBLICATION walpost ADD TABLE ONLY chunk");
+  Add("chunk", 2);
+  kafka().Await(Topic(), 2);
+  EXPECT_EQ(NumbersIn(Topic()), OneTo(2));
+}
+
+TEST_F(CoverageTest, RowsFoundDuringAPauseKeepTheirPlace) {
+  CreateOutbox(true);
+  walpost().Must({"init"});
+  StartUntil("streaming from");
+  walpost().Must({"pause", "--reason", "a test"});
+  Create("p1");
+  Add("p1", 1, 1);
+  db().Sql("ALTER TABLE outbox ATTACH PARTITION p1 FOR VALUES IN (1)");
+  Add("outbox", 2, 1);
+  db().Sql("SELECT pg_sleep(3)");  // The relay looks once a second.
+  walpost().Must({"resume"});
+  walpost().Must({"drain"});
+  ExpectProven(2);
+}
+
+TEST_F(CoverageTest, ALostCheckpointMakesNoRowOlderThanTheSlot) {
+  CreateOutbox(false);
+  walpost().flags.insert(walpost().flags.end(), {"--set", "postgres.existing_rows=skip"});
+  walpost().Must({"init"});
+  Add("outbox", 1);
+  CatchUp();
+  kafka().DeleteTopics({checkpoint_topic()});
+  Add("outbox", 2);
+  MoveSlotBehindItsBack();
+  CatchUp();
+  Expect({"prune", "--older-than", "0s"}, 0, {{"removed", "1"}, {"without_receipt", "1"}});
+}
+
+TEST_F(CoverageTest, AChildsOwnFilterAndColumnsAreRespected) {
+  PostgresServer server({.min_version = 15});
+  Use(server);
+  CreateOutbox(false);
+  db().Sql(
+      "CREATE TABLE chunk (note text) INHERITS (outbox); CREATE PUBLICATION walpost FOR TABLE "
+      "ONLY outbox, ONLY chunk WHERE (part = 0) WITH (publish = 'insert')");
+  walpost().Must({"init"});
+  Add("chunk", 1);
+  Add("chunk", 99, 1);
+  db().Sql("GRANT SELECT ON chunk TO PUBLIC");
+  CatchUp();
+  ExpectProven(1);
+  ExpectError({"prune", "--older-than", "0s", "--archive-file", "archive.jsonl"}, 1, "note");
+  EXPECT_EQ(Rows(), 2);
+}
+
+TEST_F(CoverageTest, RecoverSeesThatAPartMadeInTheGapWasTruncated) {
+  CreateOutbox(true);
+  walpost().Must({"init"});
+  DropSlotBehindItsBack();
+  db().Sql("CREATE TABLE p1 PARTITION OF outbox FOR VALUES IN (1)");
+  Add("outbox", 1, 1);
+  db().Sql("TRUNCATE p1");
+  ExpectError({"recover"}, 1, "truncated");
+}
+
 TEST_F(CoverageTest, AMarkerThatWouldMoveItsRowIsRefused) {
   db().Sql(
       "CREATE TABLE outbox (id uuid, aggregatetype text, aggregateid text, payload jsonb, "

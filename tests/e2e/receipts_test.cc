@@ -155,6 +155,56 @@ TEST_F(ReceiptsTest, OneTablesReceiptProvesNothingOfAnothers) {
   EXPECT_EQ(std::ranges::count(ReadFile(file), '\n'), 2);
 }
 
+TEST_F(ReceiptsTest, OneReceiptProvesOneOfTheRowsThatShareAnId) {
+  kafka().CreateTopic(Topic(), 1);
+  db().Sql("CREATE TABLE outbox (id int, aggregatetype text DEFAULT '" + Unique("order") +
+           "', aggregateid text, payload jsonb, created_at timestamptz DEFAULT now(), "
+           "PRIMARY KEY (aggregateid, id))");
+  walpost().Must({"init"});
+  db().Sql(
+      "INSERT INTO outbox (id, aggregateid, payload) VALUES (1, 'a', '1'), "
+      "(1, 'b', to_jsonb(repeat('x', 1200000)))");
+  ExpectError({"run", "--until-caught-up"}, 4, "too large");
+  Expect({"verify", "--receipts"}, 0, {{"delivered", "1"}, {"in_flight", "1"}});
+  for (const char* removed : {"1", "0"})
+    Expect({"prune", "--older-than", "0s"}, 0, {{"removed", removed}});
+  EXPECT_EQ(db().Value("SELECT aggregateid FROM outbox"), "b");
+}
+
+TEST_F(ReceiptsTest, ARowWithAUniqueIdMayBeEdited) {
+  InitTwoTables();
+  Add("a", 1, 1);
+  CatchUp();
+  db().Sql("UPDATE a SET payload = '{}'");
+  Expect({"prune", "--older-than", "0s"}, 0, {{"removed", "1"}});
+}
+
+TEST_F(ReceiptsTest, RecoverAsksBeforeItSendsWhatMayBeAnEdit) {
+  Set("outbox.columns.created=");
+  Init();
+  InsertEvents(2);
+  CatchUp();
+  db().Sql(R"(UPDATE outbox SET payload = '{"n": 0}' WHERE payload ->> 'n' = '1')");
+  DropSlotBehindItsBack();
+  InsertEvents(1);
+  ExpectError({"recover"}, 1, "--unproven");
+  Expect({"recover", "--force"}, 0, {{"gap_filled", "false"}});
+  EXPECT_EQ(NumbersIn(Topic()), OneTo(3));
+}
+
+TEST_F(ReceiptsTest, TheMarkerGivesWayToDdlThatWaitsForItsSnapshot) {
+  Init();
+  db().Sql("ALTER TABLE outbox ADD sent_at timestamptz");
+  Set("outbox.columns.sent=sent_at");
+  StartUntil("streaming from");
+  db().Sql("SET statement_timeout = '30s'");
+  for (int round = 0; round < 150; ++round) {
+    InsertEvents(100);
+    db().Sql("BEGIN; LOCK outbox; SELECT pg_sleep(0.01); COMMIT");
+  }
+  EXPECT_TRUE(WaitFor([&] { return db().Number("SELECT count(sent_at) FROM outbox") == Rows(); }));
+}
+
 TEST_F(ReceiptsTest, RecoverParksARowBehindItsKeysParkedEvent) {
   Set("delivery.on_undeliverable=quarantine");
   Init();

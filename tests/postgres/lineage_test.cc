@@ -30,6 +30,11 @@ TEST(Lineage, ARecordedPartIsTheOutboxsUntilItLeaves) {
   EXPECT_EQ(Judge({.recorded = Outbox(), .tie = Tie::kChangedBefore}), "undecided");
 }
 
+TEST(Lineage, TodaysParentSaysNothingOfChangesFromBeforeItWasAttached) {
+  EXPECT_EQ(Judge({.ancestor = Outbox()}), "outbox");
+  EXPECT_EQ(Judge({.ancestor = Outbox(), .may_have_joined_since = true}), "undecided");
+}
+
 TEST(Lineage, ARenamedOutboxIsFollowedUnlessAnotherTookItsName) {
   EXPECT_EQ(Judge({.itself = Outbox()}), "outbox");
   EXPECT_EQ(Judge({.itself = Outbox(), .name_had_other_holder = true}), "other");

@@ -4,6 +4,7 @@ namespace walpost::postgres {
 
 Ownership JudgeOwnership(const Lineage& lineage) {
   using Tie = Lineage::Tie;
+  if (lineage.ancestor && lineage.may_have_joined_since) return {.undecided = true};
   if (lineage.ancestor) return {lineage.ancestor};
   if (lineage.named) return {lineage.named};
   // One of two that were swapped is the outbox only while it has the name.

@@ -23,6 +23,8 @@ struct Lineage {
 
   std::optional<OutboxName> named;     // It had an outbox's name at the time.
   std::optional<OutboxName> ancestor;  // The topmost outbox that it descends from today.
+  // It was attached by a transaction that seems later than the change.
+  bool may_have_joined_since = false;
   std::optional<OutboxName> itself;    // It is, or was, an outbox under another name.
   bool name_had_other_holder = false;  // Another table is on record under that name.
   std::optional<OutboxName> recorded;  // It is on record as a part of this outbox.

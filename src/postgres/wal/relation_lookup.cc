@@ -40,7 +40,9 @@ facts AS (
          EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
                              parse_ident(nullif($6, '')) part
                  WHERE n.nspname = part[1]::name AND c.relname = part[2]::name AND c.oid <> $1
-                   AND c.relkind IN ('r', 'p')) AS taken
+                   AND c.relkind IN ('r', 'p')) AS taken,
+         EXISTS (SELECT FROM pg_inherits i WHERE i.inhrelid = $1 AND i.xmin <> made.xmin
+                 AND age(i.xmin) BETWEEN 0 AND age($2::xid) - 1) AS may_have_joined_since
   FROM (SELECT) one LEFT JOIN pg_attribute made ON made.attrelid = $1 AND made.attnum = -1
   LEFT JOIN pg_attribute tie ON tie.attrelid = $1 AND lower(tie.attname) = lower($3) LIMIT 1)
 SELECT facts.*, c.oid, n.nspname, c.relname
@@ -70,9 +72,10 @@ absl::StatusOr<RelationLookup::Answer> Look(Connection& catalog, const Config& c
                                        : facts.Bool(2) ? Tie::kChangedBefore
                                                        : Tie::kChangedSince,
                                 .outbox_may_have_had_parts = facts.Bool(3),
-                                .former_name_is_taken = facts.Bool(4)};
+                                .former_name_is_taken = facts.Bool(4),
+                                .may_have_joined_since = facts.Bool(5)};
   for (const Result::Row row : rows) {
-    if (!row.IsNull(5)) answer.ancestors.push_back({row.Oid(5), {row.Text(6), row.Text(7)}});
+    if (!row.IsNull(6)) answer.ancestors.push_back({row.Oid(6), {row.Text(7), row.Text(8)}});
   }
   std::vector<pgoutput::Attribute> attributes;
   for (const format::Column& column : question.columns)

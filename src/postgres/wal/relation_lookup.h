@@ -32,6 +32,7 @@ class RelationLookup {
     Lineage::Tie tie = Lineage::Tie::kDropped;
     bool outbox_may_have_had_parts = false;
     bool former_name_is_taken = false;
+    bool may_have_joined_since = false;
     std::vector<format::Column> columns;
   };
 

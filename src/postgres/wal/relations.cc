@@ -61,7 +61,8 @@ void Relations::Announce(const pgoutput::Relation& relation, uint32_t xid) {
 
 Lineage Relations::Trace(uint32_t oid, const outbox::TableShape& shape,
                          const RelationLookup::Answer& answer) const {
-  Lineage lineage{.itself = OutboxOf(oid),
+  Lineage lineage{.may_have_joined_since = answer.may_have_joined_since,
+                  .itself = OutboxOf(oid),
                   .recorded = Get(parts_, oid),
                   .tie = answer.tie,
                   .announced_before = relations_.contains(oid)};
@@ -123,7 +124,8 @@ absl::Status Relations::Undecided(uint32_t oid, const Relation& relation) {
   return relay::AsUndecided(
       Undeliverable("cannot tell whether rows of table %s were events",
                     Quoted(relation.shape.schema + "." + relation.shape.name))
-          .Detail("The slot holds inserts into it, but it was dropped or detached, and nothing "
+          .Detail("The slot holds inserts into it, but it has since been dropped, detached or "
+                  "attached, and nothing "
                   "shows whether it was part of the outbox at the time.")
           .Hint("If it was, run walpost decide %1$d outbox. If not, run walpost decide %1$d other.",
                 oid));

@@ -125,6 +125,7 @@ absl::Status WalSource::Next(relay::Item& item) {
     RETURN_IF_ERROR(decoder_.Decode(bytes, frame_));
     Pace(bytes.size());
     RETURN_IF_ERROR(Translate(item));
+    if (relations_->learning()) break;
   }
   return absl::OkStatus();
 }
@@ -157,6 +158,7 @@ absl::Status WalSource::Translate(relay::Item& item) {
     TranslateMessage(*logical, item);
   } else if (const auto* relation = std::get_if<pgoutput::Relation>(&message)) {
     relations_->Announce(*relation, xid_);
+    announced_ = true;
   } else if (const auto* update = std::get_if<pgoutput::Update>(&message)) {
     return TranslateChange(update->relation_oid, update->cells.size(), item);
   } else {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "config/provider.h"
@@ -39,6 +40,9 @@ class WalSource final : public relay::Source {
 
   // Sleeps until there may be more to read, `other` is readable, or the monotonic deadline.
   void Wait(bool reading, std::span<const int> other, absl::Time deadline);
+  // Whether the stream has announced a relation since the last call. None of its changes follows
+  // in the step that reads the announcement.
+  bool TakeAnnounced() { return std::exchange(announced_, false); }
   // The frame behind the last item.
   const pgoutput::Frame& frame() const { return frame_; }
 
@@ -60,6 +64,7 @@ class WalSource final : public relay::Source {
   std::optional<Connection> catalog_;
   std::optional<Replication> replication_;
   bool streaming_ = false;
+  bool announced_ = false;
   std::optional<Relations> relations_;
   ReadPacer pacer_{Link::kDistant};
   std::optional<absl::Time> paused_until_;

@@ -120,6 +120,11 @@ void Operator::Follow(const Args& failed, const Outcome& outcome, int depth) {
   }
   if (advice.Mentions("max.message.bytes") && (stage_.setup.mends || advice.commands.empty()))
     return consumer_.RaiseSizeLimit();
+  if (failed[0] == "recover" && advice.Mentions("--unproven") && !Has(failed, "--unproven")) {
+    Args again = failed;
+    again.emplace_back("--unproven");
+    return Obey(again, depth);
+  }
   if (failed[0] == "recover" && advice.Mentions("--force") && !Has(failed, "--force"))
     return Obey({"recover", "--force"}, depth);
   for (Args command : advice.commands) {
