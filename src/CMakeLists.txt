@@ -9,11 +9,11 @@ walpost_library(config USES base PUBLIC walpost_proto
 walpost_library(pgoutput USES base)
 walpost_library(format USES base pgoutput PUBLIC walpost_proto
                 PRIVATE OpenSSL::Crypto PkgConfig::pcre2)
-walpost_library(outbox USES base pgoutput format PRIVATE PkgConfig::pcre2 PkgConfig::xxhash)
+walpost_library(outbox USES base pgoutput format PRIVATE PkgConfig::xxhash)
 walpost_library(relay USES base outbox)
 walpost_library(postgres USES base config pgoutput format outbox relay
                 PRIVATE PkgConfig::libpq OpenSSL::SSL walpost_sql)
-walpost_library(kafka USES base config outbox relay PUBLIC PkgConfig::rdkafka
+walpost_library(kafka USES base config format outbox relay PUBLIC PkgConfig::rdkafka
                 PRIVATE OpenSSL::Crypto)
 set(common base config pgoutput format outbox relay postgres kafka)
 walpost_library(command USES ${common})

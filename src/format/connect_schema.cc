@@ -14,8 +14,8 @@
 #include "format/connect_type.h"
 #include "format/iso_time.h"
 #include "format/json_text.h"
+#include "format/pattern.h"
 #include "format/pg_text.h"
-#include "outbox/pattern.h"
 
 namespace walpost::format {
 namespace {
@@ -57,7 +57,7 @@ std::optional<std::string_view> Placeholder(const Column& column) {
 
 // The column's default as Debezium reads it: a placeholder, the first quoted text, or a bare value.
 std::optional<std::string> DefaultText(const Column& column) {
-  static const outbox::Pattern kComputed = *outbox::Pattern::CompileIgnoringCase(
+  static const Pattern kComputed = *Pattern::CompileIgnoringCase(
       R"((?s)\(?[\w.]+\(.*\).*|current_(date|time|timestamp)|localtime(stamp)?)");
   const std::string& expression = column.default_expression;
   const std::optional<std::string_view> placeholder = Placeholder(column);

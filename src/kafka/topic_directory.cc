@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "format/pattern.h"
 #include "kafka/admin.h"
-#include "outbox/pattern.h"
 
 namespace walpost::kafka {
 namespace {
@@ -24,7 +24,7 @@ constexpr size_t kUsualLargestBatch = 1'048'588;
 absl::StatusOr<bool> AnyMatches(const google::protobuf::RepeatedPtrField<std::string>& patterns,
                                 const std::string& topic) {
   for (const std::string& text : patterns) {
-    ASSIGN_OR_RETURN(const outbox::Pattern pattern, outbox::Pattern::Compile(text));
+    ASSIGN_OR_RETURN(const format::Pattern pattern, format::Pattern::Compile(text));
     if (pattern.Matches(topic)) return true;
   }
   return false;

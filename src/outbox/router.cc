@@ -35,7 +35,8 @@ absl::StatusOr<Router> Router::Create(const OutboxConfig& config) {
   router.key_ = "route.column";
   router.pieces_.push_back({.column = route.column()});
   if (route.regex().empty()) return router;
-  absl::StatusOr<Rewrite> rewrite = Rewrite::Compile(route.regex(), route.replacement());
+  absl::StatusOr<format::Rewrite> rewrite =
+      format::Rewrite::Compile(route.regex(), route.replacement());
   if (!rewrite.ok()) return WithContext(rewrite.status(), "outbox.route");
   router.rewrite_ = *std::move(rewrite);
   return router;

@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "format/buffer.h"
+#include "format/pattern.h"
 #include "outbox/column_finder.h"
-#include "outbox/pattern.h"
 
 namespace walpost {
 class OutboxConfig;
@@ -43,7 +43,7 @@ class Router {
 
   std::string_view key_;
   std::vector<Piece> pieces_;
-  std::optional<Rewrite> rewrite_;
+  std::optional<format::Rewrite> rewrite_;
   format::Buffer value_;
 };
 

@@ -9,9 +9,9 @@ namespace walpost::outbox {
 namespace {
 
 absl::Status Compile(const google::protobuf::RepeatedPtrField<std::string>& regexes,
-                     std::string_view key, std::vector<Pattern>& patterns) {
+                     std::string_view key, std::vector<format::Pattern>& patterns) {
   for (const std::string& regex : regexes) {
-    const absl::StatusOr<Pattern> pattern = Pattern::CompileIgnoringCase(regex);
+    const absl::StatusOr<format::Pattern> pattern = format::Pattern::CompileIgnoringCase(regex);
     if (!pattern.ok()) return WithContext(pattern.status(), key);
     patterns.push_back(*pattern);
   }
@@ -29,7 +29,7 @@ absl::StatusOr<Selection> Selection::Create(const OutboxConfig& config) {
   }
   selection.prefix_ = config.message_prefix();
   const auto compile = [&](const OutboxConfig::Patterns& patterns, const std::string& key,
-                           std::vector<Pattern> Filter::* side) {
+                           std::vector<format::Pattern> Filter::* side) {
     RETURN_IF_ERROR(Compile(patterns.tables(), key + "tables", selection.tables_.*side));
     RETURN_IF_ERROR(Compile(patterns.schemas(), key + "schemas", selection.schemas_.*side));
     RETURN_IF_ERROR(Compile(patterns.columns(), key + "columns", selection.columns_.*side));
@@ -42,7 +42,7 @@ absl::StatusOr<Selection> Selection::Create(const OutboxConfig& config) {
 }
 
 bool Selection::Filter::Passes(std::string_view name) const {
-  const auto matches = [&](const Pattern& pattern) { return pattern.Matches(name); };
+  const auto matches = [&](const format::Pattern& pattern) { return pattern.Matches(name); };
   return (include.empty() || std::ranges::any_of(include, matches)) &&
          std::ranges::none_of(exclude, matches);
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "outbox/pattern.h"
+#include "format/pattern.h"
 #include "outbox/row.h"
 #include "outbox/table_name.h"
 
@@ -27,8 +27,8 @@ class Selection {
 
  private:
   struct Filter {
-    std::vector<Pattern> include;  // Everything, if empty.
-    std::vector<Pattern> exclude;
+    std::vector<format::Pattern> include;  // Everything, if empty.
+    std::vector<format::Pattern> exclude;
 
     bool Passes(std::string_view name) const;
   };

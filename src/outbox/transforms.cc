@@ -41,10 +41,10 @@ absl::StatusOr<Transforms::Step> Transforms::Compile(const Transform& spec,
   if (const char* key = MissingKey(spec)) return ConfigError("the key %s is not set", key);
   Step step{.spec = spec};
   if (!spec.when().topic().empty()) {
-    ASSIGN_OR_RETURN(step.topic_pattern, Pattern::Compile(spec.when().topic()));
+    ASSIGN_OR_RETURN(step.topic_pattern, format::Pattern::Compile(spec.when().topic()));
   }
   if (spec.action() == Transform::RENAME_TOPIC) {
-    ASSIGN_OR_RETURN(step.rewrite, Rewrite::Compile(spec.regex(), spec.replacement()));
+    ASSIGN_OR_RETURN(step.rewrite, format::Rewrite::Compile(spec.regex(), spec.replacement()));
   }
   step.header_value = EncodeHeaderLiteral(spec.value(), config);
   return step;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "outbox/pattern.h"
+#include "format/pattern.h"
 #include "outbox/record.h"
 #include "walpost/outbox_config.pb.h"
 
@@ -30,8 +30,8 @@ class Transforms {
  private:
   struct Step {
     OutboxConfig::Transform spec;
-    std::optional<Pattern> topic_pattern;
-    std::optional<Rewrite> rewrite;
+    std::optional<format::Pattern> topic_pattern;
+    std::optional<format::Rewrite> rewrite;
     std::string header_value;
   };
 

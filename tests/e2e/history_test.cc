@@ -89,9 +89,9 @@ TEST_F(HistoryTest, TraceFindsTheRecordOrSaysWhyThereIsNone) {
   const std::string id = *record.Header("id");
   Expect({"trace", db().Value("SELECT upper($1)", {id})}, 0, place);
   // It no longer matches its receipt, but Kafka has it.
-  db().Sql("UPDATE outbox SET created_at = now() - interval '9 days' WHERE id = $1", {id});
+  db().Sql("UPDATE outbox SET created_at = now() + interval '1 day' WHERE id = $1", {id});
   Expect({"trace", id}, 0, place);
-  Expect({"verify", "--until", "1d"}, 0, {{"delivered", "1"}});
+  Expect({"verify", "--since", "0s"}, 0, {{"delivered", "1"}});
 
   InsertEvents(1, 1, "not a topic");
   Expect({"trace", IdOf(31)}, 1, {{"state", "undeliverable"}});

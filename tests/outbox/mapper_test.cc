@@ -3,8 +3,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "format/pattern.h"
 #include "outbox/fixture.h"
-#include "outbox/pattern.h"
 #include "outbox/table_name.h"
 #include "setup/layout.h"
 
@@ -295,10 +295,10 @@ TEST(TableNameTest, ReadsNamesAsUsersTypeThem) {
 }
 
 TEST(PatternTest, MatchesWholeTextsAndGivesUpOnRunawayOnes) {
-  EXPECT_TRUE(Pattern::Compile("a|ab")->Matches("ab"));
-  EXPECT_FALSE(Pattern::Compile("a")->Matches("a\n"));
-  EXPECT_FALSE(Pattern::Compile("a")->Matches("A"));
-  EXPECT_FALSE(Rewrite::Compile("(a+)+[bc]", "x")->Apply(std::string(60, 'a')).ok());
+  EXPECT_TRUE(format::Pattern::Compile("a|ab")->Matches("ab"));
+  EXPECT_FALSE(format::Pattern::Compile("a")->Matches("a\n"));
+  EXPECT_FALSE(format::Pattern::Compile("a")->Matches("A"));
+  EXPECT_FALSE(format::Rewrite::Compile("(a+)+[bc]", "x")->Apply(std::string(60, 'a')).ok());
 }
 
 TEST(LayoutTest, RecognisesEachColumnByItself) {

@@ -11,7 +11,7 @@
 
 struct pcre2_real_code_8;
 
-namespace walpost::outbox {
+namespace walpost::format {
 
 // A regular expression in Java's syntax, which must match a text in full. Cheap to copy, and safe
 // to share between threads.
@@ -57,4 +57,4 @@ class Rewrite {
   size_t result_bytes_ = 0;
 };
 
-}  // namespace walpost::outbox
+}  // namespace walpost::format

@@ -1,4 +1,4 @@
-#include "outbox/pattern.h"
+#include "format/pattern.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
@@ -10,7 +10,7 @@
 #include "base/status.h"
 #include "base/text.h"
 
-namespace walpost::outbox {
+namespace walpost::format {
 namespace {
 
 constexpr uint32_t kWhole = PCRE2_ANCHORED | PCRE2_ENDANCHORED;
@@ -173,4 +173,4 @@ absl::StatusOr<std::string> Rewrite::Compute(std::string_view text) const {
   return result;
 }
 
-}  // namespace walpost::outbox
+}  // namespace walpost::format
