@@ -87,7 +87,7 @@ absl::StatusOr<bool> PublishDescendants(Connections& connections,
         const Result allowed,
         connection->Query(kMayPublish, {absl::StrCat(relation.oid), config.publication()}));
     if (outbox == tables.end() || allowed.empty() || !allowed[0].Bool(0)) continue;
-    const absl::Status added = connection->Execute(
+    absl::Status added = connection->Execute(
         absl::StrFormat("SET LOCAL lock_timeout = '1s'; ALTER PUBLICATION %s ADD TABLE ONLY %s%s",
                         postgres::Identifier(config.publication()),
                         postgres::Identifier(relation.schema, relation.name),

@@ -48,7 +48,8 @@ bool FieldName::Resembles(std::string_view name) const {
   size_t matched = 0;
   for (const char c : name) {
     if (IsSeparator(c)) continue;
-    if (matched == folded_.size() || absl::ascii_tolower(c) != folded_[matched++]) return false;
+    if (matched == folded_.size() || absl::ascii_tolower(c) != folded_[matched]) return false;
+    ++matched;
   }
   return matched == folded_.size();
 }

@@ -33,24 +33,24 @@ absl::Status ReadReceipts(Connections& connections, EventSet& events,
 absl::Status AskSlot(Connections& connections, const Vantage& vantage, EventSet& events,
                      absl::Time deadline) {
   ProgressBar bar("reading what the slot still holds", 0);
-  bool nameless = false;
+  absl::Status nameless;
   const auto note = [&](const postgres::PeekedEvent& peeked) {
     bar.Add();
     if (relay::IsUndecided(peeked.fault)) return true;
-    nameless |= !peeked.fault.ok() && peeked.record.id.empty();
     events.Learn(outbox::Digest::Of(peeked.record.receipt), Fate::kInFlight);
-    return true;
+    // An event of which nothing can be read could be that of any row.
+    if (peeked.fault.ok() || peeked.record.receipt.identity != 0 || !peeked.record.id.empty())
+      return true;
+    const std::string name = peeked.position.ToString();
+    if (!vantage.standing.control.orders.skips.contains(name))
+      nameless = relay::OfferingSkip(peeked.fault, name);
+    return nameless.ok();
   };
   // Even what the checkpoint calls delivered counts: a restored server reuses those positions.
-  RETURN_IF_ERROR(WithContext(
-      PeekSlot(connections, vantage.standing, {.until = vantage.end, .deadline = deadline}, note),
-      "could not see which events are in flight"));
-  if (!nameless) return absl::OkStatus();
-  // An event that has no id could be that of any row.
-  for (Event& event : events.all()) {
-    if (event.fate == Fate::kUnknown) event.fate = Fate::kInFlight;
-  }
-  return absl::OkStatus();
+  absl::Status read =
+      PeekSlot(connections, vantage.standing, {.until = vantage.end, .deadline = deadline}, note);
+  read.Update(nameless);
+  return WithContext(read, "could not see which events are in flight");
 }
 
 absl::Status AskQuarantine(Connections& connections, Census& census) {

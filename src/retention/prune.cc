@@ -307,7 +307,7 @@ absl::StatusOr<report::PruneReport> Prune(Connections& connections, const PruneO
   report.set_dry_run(options.dry_run);
   report.set_cutoff(HumanTime(cutoff));
   report.mutable_unsent();
-  if (const absl::Status status = Pruner(connections, options, report).Run(cutoff); !status.ok()) {
+  if (absl::Status status = Pruner(connections, options, report).Run(cutoff); !status.ok()) {
     if (report.removed() == 0 || options.dry_run) return status;
     return WithContext(status, "stopped with " + HumanCount(report.removed()) + " removed");
   }

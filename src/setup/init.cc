@@ -334,7 +334,7 @@ absl::Status Initialiser::Publish() {
     RETURN_IF_ERROR(coverage::PublishDescendants(connections_, server).status());
     ASSIGN_OR_RETURN(server, connections_.Inspect());
   }
-  const absl::Status obstacle = coverage::FindObstacle(server);
+  absl::Status obstacle = coverage::FindObstacle(server);
   if (obstacle.ok()) return obstacle;
   if (!standing_.server.slot)
     return ConfigError("%s", MessageOf(obstacle)).Hint("%s", HintOf(obstacle));

@@ -163,6 +163,16 @@ TEST_F(CoverageTest, AnUndecidedChangeHidesNoMissingRow) {
   Expect({"recover"}, 0, {{"sent", "1"}});
 }
 
+TEST_F(CoverageTest, AnEventWithoutAnIdHidesNoMissingRow) {
+  CreateOutbox(false);
+  db().Sql("ALTER TABLE outbox ALTER id DROP NOT NULL");
+  walpost().Must({"init"});
+  Add("outbox", 1);
+  MoveSlotBehindItsBack();
+  db().Sql("INSERT INTO outbox (id) VALUES (NULL)");
+  Expect({"verify"}, 1, {{"missing", "1"}, {"in_flight", "1"}});
+}
+
 TEST_F(CoverageTest, InsertsFromBeforeATableWasAttachedWaitForADecision) {
   CreateOutbox(true);
   db().Sql("CREATE PUBLICATION walpost FOR ALL TABLES");

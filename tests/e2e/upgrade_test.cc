@@ -125,8 +125,10 @@ class UpgradeTest : public HistoryFixture {
         checkpoint.mutable_last_delivered()->set_commit_lsn(std::stoull(commit[0]));
         checkpoint.mutable_last_delivered()->set_commit_time_us(std::stoll(commit[1]));
       }
+    } else if (control.has_skip()) {
+      // An order is younger than its event.
+      control.set_written_at_ms(db().Number("SELECT (1000 * extract(epoch FROM now()))::bigint"));
     } else {
-      record.timestamp_ms = 0;  // An order is younger than its event.
       return;
     }
     record.value = control.SerializeAsString();
