@@ -138,7 +138,11 @@ void Operator::Obey(Args command, int depth) {
   if (Has(command, "--help")) return;
   if (verb == "skip" && !command.at(1).empty()) return DealWith(command[1]);
   if (verb == "decide" && command.size() == 3) {
-    if (command[2] == (schema_.WasOutbox(command[1]) ? "outbox" : "other")) Run(command);
+    const std::string outbox = schema_.OutboxOf(command[1]);
+    if (command[2] != (outbox.empty() ? "other" : "outbox")) return;
+    if (!outbox.empty() && schema_.tables().size() > 1)
+      command.insert(command.end(), {"--part-of", outbox});
+    Run(command);
     return;
   }
   if (verb == "init" && !Has(command, "--existing"))

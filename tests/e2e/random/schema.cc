@@ -59,7 +59,8 @@ void Schema::CreateTables(const std::string& table) {
 
 void Schema::Record(const std::string& relation) {
   stage_.db.Sql(Identity(relation));
-  oids_.insert(stage_.db.Value("SELECT $1::regclass::oid", {relation}));
+  outboxes_[stage_.db.Value("SELECT $1::regclass::oid", {relation})] =
+      relation.substr(0, relation.find('_'));
 }
 
 void Schema::CreatePublication() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -36,8 +36,10 @@ class Schema {
 
   const Args& tables() const { return tables_; }
   const std::vector<Relation>& relations() const { return relations_; }
-  // Whether the relation with this OID ever was part of an outbox.
-  bool WasOutbox(const std::string& oid) const { return oids_.contains(oid); }
+  // The outbox that the relation with this OID ever was part of; empty if none.
+  std::string OutboxOf(const std::string& oid) const {
+    return outboxes_.contains(oid) ? outboxes_.at(oid) : "";
+  }
   // Whether the server would put an insert into this relation in the slot now.
   bool Streams(const std::string& relation);
   // Whether the publication has this table by name.
@@ -51,7 +53,7 @@ class Schema {
   Stage& stage_;
   Args tables_;
   std::vector<Relation> relations_;
-  std::set<std::string> oids_;
+  std::map<std::string, std::string> outboxes_;  // By OID.
   int serial_ = 0;
 };
 
