@@ -231,8 +231,12 @@ absl::Status Recovery::StoreRoster(int64_t receipts_since_us) {
       coverage::UpdateRoster(known, published_, Roster::INHERITED, receipts_since_us, absl::Now());
   coverage::MarkChecked(coverage::FindUnchecked(roster, published_), roster);
   // The relay then counts what was left unsent here, and never sends it unasked.
-  if (known == nullptr || !control.keeps_receipts() || options_.since || report_.superseded() > 0)
+  if (known == nullptr || !control.keeps_receipts() || options_.since) {
     coverage::MarkAll(Roster::INHERITED, roster);
+  } else if (report_.superseded() > 0) {
+    // It finds those rows again, and is unready until they are replayed or skipped.
+    coverage::MarkAll(Roster::SEND_MISSING, roster);
+  }
   return coverage::StoreRoster(connections_, roster);
 }
 

@@ -123,6 +123,21 @@ TEST_F(ReceiptsTest, AFreshLossIsMissingOnACompactedTopic) {
   EXPECT_THAT(NumbersIn(Topic()), ElementsAre(5));
 }
 
+TEST_F(ReceiptsTest, AMissingRowNeverRollsACompactedTopicBack) {
+  kafka().CreateTopic(Topic(), 1, {{"cleanup.policy", "compact"}});
+  walpost().Must({"init", "--create-table"});
+  InsertTooLarge(0);
+  InsertEvents(1);
+  MoveSlotBehindItsBack();
+  Expect({"verify", "--repair"}, 1, {{"repaired", "1"}});
+  Expect({"recover"}, 0, {{"superseded", "1"}, {"gap_filled", "false"}});
+  ExpectError({"run", "--until-caught-up"}, 1, "compacted");
+  ExpectError({"verify", "--repair"}, 1, "replay --key key-0");
+  walpost().Must({"skip", IdOf(0), "--reason", "a test"});
+  CatchUp();
+  EXPECT_THAT(NumbersIn(Topic()), ElementsAre(1));
+}
+
 TEST_F(ReceiptsTest, AnEventSentToAnotherTopicIsDelivered) {
   Set("delivery.on_undeliverable=quarantine");
   Init();
