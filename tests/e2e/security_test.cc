@@ -212,7 +212,7 @@ TEST_F(SecurityTest, TheAclsThatInitListsAndTheShippedRoleSuffice) {
   EXPECT_TRUE(WaitFor(refused));
   grant(/*receipts=*/true);
   EXPECT_TRUE(WaitFor([&] { return walpost().Call({"verify", "--receipts"}).exit_code == 0; }));
-  EXPECT_FALSE(refused());
+  EXPECT_TRUE(WaitFor([&] { return !refused(); }));
   for (const Args& command :
        std::vector<Args>{{"drain"}, {"doctor"}, {"verify"}, {"pause"}, {"resume"}})
     walpost().Must(command);

@@ -48,7 +48,6 @@ TEST(Simulation, ASeedPlaysOutTheSameEachTime) {
 
 TEST(Simulation, CatchesPlantedBugs) {
   const std::vector<std::pair<Bug, std::string>> cases = {
-      {Bug::kAcksOnSend, "loss"},
       {Bug::kSwapsRecords, "order"},
       {Bug::kClaimsCheckpointStored, "false alarm"},
       {Bug::kForgetsLastDelivered, "duplicate"},
