@@ -5,7 +5,7 @@ walpost_library(base PUBLIC absl::status absl::statusor absl::strings absl::str_
 set_source_files_properties(base/version.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                             COMPILE_DEFINITIONS WALPOST_VERSION="${PROJECT_VERSION}")
 walpost_library(config USES base PUBLIC walpost_proto
-                PRIVATE PkgConfig::yaml nlohmann_json::nlohmann_json OpenSSL::Crypto)
+                PRIVATE PkgConfig::yaml nlohmann_json::nlohmann_json)
 walpost_library(pgoutput USES base)
 walpost_library(format USES base pgoutput PUBLIC walpost_proto
                 PRIVATE OpenSSL::Crypto PkgConfig::pcre2)
@@ -32,9 +32,9 @@ if(systemd_FOUND)
                               COMPILE_DEFINITIONS WALPOST_SYSTEMD)
 endif()
 walpost_library(control USES ${common} receipts coverage health)
-walpost_library(debezium USES ${common} quarantine setup PRIVATE PkgConfig::curl)
+walpost_library(debezium USES ${common} quarantine setup PRIVATE PkgConfig::curl OpenSSL::Crypto)
 walpost_library(inbox USES ${common} PRIVATE walpost_sql)
-walpost_library(service USES ${common} quarantine coverage retention setup health)
+walpost_library(service USES ${common} quarantine coverage retention setup health debezium)
 walpost_library(cli USES ${common} quarantine receipts retention setup history health control
                 debezium inbox service PRIVATE CLI11::CLI11)
 

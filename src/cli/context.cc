@@ -64,7 +64,7 @@ config::Sources Context::Sources() const {
 absl::Status Context::LoadConfig() {
   const config::Sources sources = Sources();
   has_config_file_ = !sources.file.empty() || !sources.debezium_files.empty();
-  ASSIGN_OR_RETURN(loader_, config::Loader::Read(sources));
+  ASSIGN_OR_RETURN(loader_, service::ReadConfig(sources));
   ASSIGN_OR_RETURN(config_, config_provider()());
   StartLogging(LevelOf(config_.log()), json() || config_.log().format() == LogConfig::JSON);
   for (const std::string& warning : loader_->warnings()) LOG(WARNING) << warning;

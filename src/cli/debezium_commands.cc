@@ -6,7 +6,7 @@
 #include "cli/context.h"
 #include "cli/output.h"
 #include "config/render.h"
-#include "outbox/mapper.h"
+#include "service/wiring.h"
 
 namespace walpost::cli {
 namespace {
@@ -18,13 +18,13 @@ absl::Status Import(Context& context) {
         .Hint("Pass the connector's file and the worker's, each with its own --debezium.");
   }
   sources.tolerate_unreadable_references = true;
-  ASSIGN_OR_RETURN(const auto loader, config::Loader::Read(sources));
+  ASSIGN_OR_RETURN(const auto loader, service::ReadConfig(sources));
   ASSIGN_OR_RETURN(const Config config, loader->Resolve());
   // Some options, such as a pattern, are refused only where they are used.
   const bool outbox_is_known = std::ranges::none_of(config.references(), [](const auto& reference) {
     return reference.first.starts_with("outbox.");
   });
-  if (outbox_is_known) RETURN_IF_ERROR(outbox::Mapper::Create(config).status());
+  if (outbox_is_known) RETURN_IF_ERROR(service::MakeMapper(config).status());
   for (const std::string& warning : loader->warnings()) LOG(WARNING) << warning;
   const config::RenderOptions options{.defaults = false,
                                       .secrets = config::RenderOptions::kOmitted};

@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "cli/context.h"
 #include "inbox/inbox.h"
-#include "outbox/router.h"
+#include "kafka/topic_names.h"
 
 namespace walpost::cli {
 namespace {
@@ -17,7 +17,7 @@ absl::Status Inbox(Context& context) {
                          .until_caught_up = arguments.Has("--until-caught-up")};
   if (options.topics.empty()) return ConfigError("no topic to read").Hint("Give one with --topic.");
   for (const std::string& topic : options.topics) {
-    if (outbox::IsLegalTopic(topic)) continue;
+    if (kafka::IsTopicName(topic)) continue;
     return ConfigError("%s is not a topic's name", Quoted(topic))
         .Hint("Give --topic once for each topic.");
   }

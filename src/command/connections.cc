@@ -57,7 +57,7 @@ absl::Status Connections::Write(const ControlRecord& record) {
 
 absl::StatusOr<outbox::Mapper*> Connections::Mapper() {
   if (mapper_ == nullptr) {
-    ASSIGN_OR_RETURN(mapper_, outbox::Mapper::Create(config_));
+    ASSIGN_OR_RETURN(mapper_, outbox::Mapper::Create(config_, topic_rules()));
   }
   return mapper_.get();
 }

@@ -33,6 +33,7 @@ class Connections {
 
   const Config& config() const { return config_; }
   const Wiring& wiring() const { return wiring_; }
+  outbox::TopicRules topic_rules() const { return wiring_.topic_rules(config_); }
   const StopFlag& stop() const { return stop_; }
   // Keeps the connection to PostgreSQL, whose settings must not have changed.
   void Reconfigure(Config config);

@@ -4,6 +4,7 @@
 
 #include "base/wakeup.h"
 #include "config/provider.h"
+#include "outbox/topic_rules.h"
 #include "relay/control_store.h"
 #include "relay/publisher.h"
 
@@ -13,6 +14,7 @@ namespace walpost {
 struct Wiring {
   std::unique_ptr<relay::Publisher> (*publisher)(const ConfigProvider& config,
                                                  const Wakeup& wakeup);
+  outbox::TopicRules (*topic_rules)(const Config& config);
   absl::StatusOr<std::unique_ptr<relay::ControlStore>> (*store)(const Config& config,
                                                                 const StopFlag& stop,
                                                                 absl::Duration timeout);

@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "config/binder.h"
 #include "config/checks.h"
-#include "config/debezium/translate.h"
 #include "config/document.h"
+#include "config/extensions.h"
 
 namespace walpost::config {
 namespace {
@@ -58,6 +58,8 @@ std::pair<std::string, std::string> SplitAssignment(const std::string& text) {
 
 class SourceLoader : public Loader {
  public:
+  explicit SourceLoader(const Extensions& extensions) : extensions_(extensions) {}
+
   absl::Status Read(const Sources& sources) {
     lenient_ = sources.tolerate_unreadable_references;
     for (const std::string& variable : sources.environment) {
@@ -89,20 +91,22 @@ class SourceLoader : public Loader {
     Binder binder(problems);
     binder.AddFile(file_);
     // Translated anew each time, since it reads secrets such as a whole sasl.jaas.config.
-    if (deployment_) {
-      debezium::Context context{.environment = &environment_, .lenient = lenient_};
+    if (translator_) {
+      TranslationContext context{.environment = &environment_, .lenient = lenient_};
       for (const Setting& setting : overrides_) {
         if (const auto path = FindKey(setting.key); path.ok()) context.overridden.insert(path->key);
       }
-      const debezium::Translated translated = Translate(*deployment_, context, problems);
+      const Translated translated = translator_(context, problems);
       binder.AddLayer(translated.settings);
       warnings.insert(warnings.end(), translated.warnings.begin(), translated.warnings.end());
     }
     binder.AddLayer(overrides_);
     Config config = binder.Bind(environment_, lenient_);
-    CheckValues(config, [&](const std::string& key, const absl::Status& status) {
+    const ReportProblem report = [&](const std::string& key, const absl::Status& status) {
       problems.Add(binder.OriginOf(key), status);
-    });
+    };
+    CheckValues(config, report);
+    extensions_.check(config, report);
     RETURN_IF_ERROR(problems.ToStatus());
     return config;
   }
@@ -116,13 +120,9 @@ class SourceLoader : public Loader {
     if (!sources.file.empty()) {
       ASSIGN_OR_RETURN(file_, FromYaml(sources.file));
     }
-    std::vector<debezium::File> files;
-    for (const std::string& path : sources.debezium_files) {
-      ASSIGN_OR_RETURN(std::string text, ReadFile(path));
-      files.push_back({path, std::move(text)});
-    }
-    if (!files.empty()) {
-      ASSIGN_OR_RETURN(deployment_, ParseDeployment(files, environment_));
+    if (!sources.debezium_files.empty()) {
+      ASSIGN_OR_RETURN(translator_,
+                       extensions_.read_debezium(sources.debezium_files, environment_));
     }
     return absl::OkStatus();
   }
@@ -154,8 +154,9 @@ class SourceLoader : public Loader {
                                         nearest.empty() ? "" : "; did you mean " + nearest + "?"));
   }
 
+  const Extensions extensions_;
   std::vector<Setting> file_;
-  std::optional<debezium::Deployment> deployment_;
+  Translator translator_;
   std::vector<Setting> overrides_;  // Variables, then flags.
   Environment environment_;
   bool lenient_ = false;
@@ -164,8 +165,9 @@ class SourceLoader : public Loader {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Loader>> Loader::Read(const Sources& sources) {
-  auto loader = std::make_unique<SourceLoader>();
+absl::StatusOr<std::unique_ptr<Loader>> Loader::Read(const Sources& sources,
+                                                     const Extensions& extensions) {
+  auto loader = std::make_unique<SourceLoader>(extensions);
   RETURN_IF_ERROR(loader->Read(sources));
   return loader;
 }

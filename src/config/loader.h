@@ -12,6 +12,8 @@ class Config;
 
 namespace walpost::config {
 
+struct Extensions;
+
 // Where the configuration comes from, weakest first.
 struct Sources {
   std::string file;                         // walpost's YAML; empty for none.
@@ -25,7 +27,8 @@ struct Sources {
 // Reads every source once, and yields the Config as often as it is asked.
 class Loader {
  public:
-  static absl::StatusOr<std::unique_ptr<Loader>> Read(const Sources& sources);
+  static absl::StatusOr<std::unique_ptr<Loader>> Read(const Sources& sources,
+                                                      const Extensions& extensions);
   virtual ~Loader() = default;
 
   // Defaults applied and values checked. ${env:...} and ${file:...} are read anew at each call, so

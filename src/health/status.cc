@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "command/delivered.h"
-#include "config/topics.h"
 #include "coverage/roster.h"
 #include "health/health.h"
+#include "kafka/topic_names.h"
 #include "postgres/quote.h"
 #include "relay/halt.h"
 
@@ -240,8 +240,7 @@ report::StatusReport JudgeStatus(const Config& config, const Survey& survey) {
   if (survey.active() != nullptr && survey.active()->status.receipts_refused()) {
     *report.mutable_receipts() = Diagnose(
         Diagnosis::ACCESS,
-        Failure("the relay cannot store receipts in topic %s",
-                Quoted(config::ReceiptsTopic(config)))
+        Failure("the relay cannot store receipts in topic %s", Quoted(kafka::ReceiptsTopic(config)))
             .Detail("It delivers, but marks and prunes only rows that it finds in Kafka.")
             .Hint("Create the topic, and grant Read, Write and DescribeConfigs on it; walpost init "
                   "--dry-run prints the commands."));

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "command/progress_bar.h"
-#include "outbox/router.h"
 #include "quarantine/tables.h"
 #include "receipts/fingerprint.h"
 #include "receipts/inquiry.h"
@@ -37,14 +36,9 @@ class RateLimit {
   absl::Time next_ = absl::InfinitePast();
 };
 
-absl::Status CheckOptions(const Config& config, const ReplayOptions& options) {
-  const std::string& topic = options.to_topic;
-  if (!topic.empty() && !outbox::IsLegalTopic(topic)) {
-    return ConfigError("%s is not a legal topic name", Quoted(topic))
-        .Detail("%s", outbox::kTopicRule);
-  }
-  if (topic == config.kafka().checkpoint_topic())
-    return ConfigError("topic %s holds walpost's checkpoints, and takes no events", Quoted(topic));
+absl::Status CheckOptions(const Connections& connections, const ReplayOptions& options) {
+  if (!options.to_topic.empty())
+    RETURN_IF_ERROR(connections.topic_rules().CheckTyped(options.to_topic));
   const RowFilter& filter = options.filter;
   if (filter.since && filter.until && *filter.since >= *filter.until) {
     return ConfigError("--since %s is not before --until %s", HumanTime(*filter.since),
@@ -72,7 +66,7 @@ absl::StatusOr<report::ReplayReport> Replay(Connections& connections,
                                             const ReplayOptions& options) {
   const Config& config = connections.config();
   const RowFilter& filter = options.filter;
-  RETURN_IF_ERROR(CheckOptions(config, options));
+  RETURN_IF_ERROR(CheckOptions(connections, options));
   ASSIGN_OR_RETURN(const std::vector<Selection> selections, SelectRows(connections, filter));
   ASSIGN_OR_RETURN(postgres::Connection snapshot, OpenSnapshot(connections));
   RETURN_IF_ERROR(CheckIds(connections, snapshot, filter.ids));

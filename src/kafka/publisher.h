@@ -38,19 +38,15 @@ class Publisher final : public relay::Publisher {
   std::optional<absl::Status> TakeCommit() { return committed_.Take(); }
 
  private:
-  struct Connected {
-    std::unique_ptr<Producer> producer;
-    std::string receipts_topic;
-  };
-
-  absl::StatusOr<Connected> Connect(Producer::Options options, const StopFlag& stop) const;
+  absl::StatusOr<std::unique_ptr<Producer>> Connect(Producer::Options options,
+                                                    const StopFlag& stop) const;
 
   const ConfigProvider provider_;
   const Wakeup& wakeup_;
   const bool transactional_;
   Producer::Options options_;
-  Connected connected_;
-  Mailbox<absl::StatusOr<Connected>> opened_;
+  std::unique_ptr<Producer> producer_;
+  Mailbox<absl::StatusOr<std::unique_ptr<Producer>>> opened_;
   Mailbox<absl::Status> committed_;
   std::optional<Worker> worker_;
 };

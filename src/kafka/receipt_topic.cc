@@ -11,8 +11,9 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "config/topics.h"
+#include "config/control.h"
 #include "kafka/history.h"
+#include "kafka/topic_names.h"
 #include "relay/receipt_batches.h"
 
 namespace walpost::kafka {
@@ -44,7 +45,7 @@ Properties ReceiptTopic::Settings(const Config& config) {
 ReceiptTopic::ReceiptTopic(Config config, Client& client, LogWriter& writer, const StopFlag& stop,
                            absl::Duration timeout)
     : config_(std::move(config)),
-      topic_(config::ReceiptsTopic(config_)),
+      topic_(ReceiptsTopic(config_)),
       client_(client),
       admin_(client, stop, timeout),
       writer_(writer),

@@ -1,8 +1,8 @@
 #include "kafka/transaction_link.h"
 
 #include "base/status.h"
-#include "config/topics.h"
 #include "kafka/log_writer.h"
+#include "kafka/topic_names.h"
 #include "walpost/config.pb.h"
 
 namespace walpost::kafka {
@@ -11,7 +11,7 @@ TransactionLink::TransactionLink(const Config& config, Publisher& publisher,
                                  std::unique_ptr<relay::ControlLink> reader)
     : name_(config.name()),
       checkpoint_topic_(config.kafka().checkpoint_topic()),
-      receipts_topic_(config::ReceiptsTopic(config)),
+      receipts_topic_(ReceiptsTopic(config)),
       publisher_(publisher),
       reader_(std::move(reader)) {}
 

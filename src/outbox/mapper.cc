@@ -62,8 +62,9 @@ class RuleMapper final : public Mapper {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Mapper>> Mapper::Create(const Config& config) {
-  ASSIGN_OR_RETURN(Rules rules, Rules::Create(config));
+absl::StatusOr<std::unique_ptr<Mapper>> Mapper::Create(const Config& config,
+                                                       const TopicRules& topics) {
+  ASSIGN_OR_RETURN(Rules rules, Rules::Create(config, topics));
   return std::make_unique<RuleMapper>(std::move(rules), OwnTables(config));
 }
 

@@ -18,6 +18,7 @@ class Config;
 namespace walpost::outbox {
 
 class EncryptedFields;
+struct TopicRules;
 
 // Where in the database's history an event lies.
 struct Origin {
@@ -47,7 +48,8 @@ class Binding {
 // The one place where a row becomes a record, whichever way the row was read.
 class Mapper {
  public:
-  static absl::StatusOr<std::unique_ptr<Mapper>> Create(const Config& config);
+  static absl::StatusOr<std::unique_ptr<Mapper>> Create(const Config& config,
+                                                        const TopicRules& topics);
   virtual ~Mapper() = default;
 
   // Whether the configuration names this table as an outbox, or has a pattern that matches it.

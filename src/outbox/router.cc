@@ -1,7 +1,5 @@
 #include "outbox/router.h"
 
-#include <algorithm>
-
 #include "absl/strings/ascii.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -10,16 +8,7 @@
 
 namespace walpost::outbox {
 
-bool IsLegalTopic(std::string_view name) {
-  constexpr size_t kMaxLength = 249;
-  const auto is_legal = [](unsigned char c) {
-    return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-';
-  };
-  return !name.empty() && name.size() <= kMaxLength && name != "." && name != ".." &&
-         std::ranges::all_of(name, is_legal);
-}
-
-absl::StatusOr<Router> Router::Create(const OutboxConfig& config) {
+absl::StatusOr<Router> Router::Create(const OutboxConfig& config, const TopicRules& topics) {
   const OutboxConfig::Route& route = config.route();
   if (route.regex().empty() != route.replacement().empty() ||
       (route.column().empty() && !route.regex().empty())) {
@@ -29,7 +18,7 @@ absl::StatusOr<Router> Router::Create(const OutboxConfig& config) {
   Router router;
   if (route.column().empty()) {
     router.key_ = "topic";
-    RETURN_IF_ERROR(router.ReadTemplate(config.topic()));
+    RETURN_IF_ERROR(router.ReadTemplate(config.topic(), topics));
     return router;
   }
   router.key_ = "route.column";
@@ -42,7 +31,7 @@ absl::StatusOr<Router> Router::Create(const OutboxConfig& config) {
   return router;
 }
 
-absl::Status Router::ReadTemplate(std::string_view text) {
+absl::Status Router::ReadTemplate(std::string_view text, const TopicRules& topics) {
   std::string example;
   for (std::string_view rest = text; !rest.empty();) {
     Piece& piece = pieces_.emplace_back();
@@ -59,9 +48,9 @@ absl::Status Router::ReadTemplate(std::string_view text) {
     rest.remove_prefix(close + 1);
     example += 'x';
   }
-  if (IsLegalTopic(example)) return absl::OkStatus();
+  if (topics.is_legal(example)) return absl::OkStatus();
   return ConfigError("outbox.topic %s cannot give a legal topic name", Quoted(text))
-      .Detail("%s", kTopicRule)
+      .Detail("%s", topics.rule)
       .Hint("Write it like orders or outbox.event.{aggregatetype}.");
 }
 

@@ -9,6 +9,7 @@
 #include "format/buffer.h"
 #include "format/pattern.h"
 #include "outbox/column_finder.h"
+#include "outbox/topic_rules.h"
 
 namespace walpost {
 class OutboxConfig;
@@ -16,15 +17,10 @@ class OutboxConfig;
 
 namespace walpost::outbox {
 
-// Whether Kafka accepts this as a topic's name.
-bool IsLegalTopic(std::string_view name);
-inline constexpr std::string_view kTopicRule =
-    "Kafka allows 1 to 249 letters, digits, dots, hyphens and underscores.";
-
 // Chooses a row's topic, by outbox.topic or outbox.route. Each table binds a copy.
 class Router {
  public:
-  static absl::StatusOr<Router> Create(const OutboxConfig& config);
+  static absl::StatusOr<Router> Create(const OutboxConfig& config, const TopicRules& topics);
   absl::Status Bind(ColumnFinder& columns);
 
   // The topic lives until the next call, and may be illegal. The error is Undeliverable.
@@ -39,7 +35,7 @@ class Router {
     int index = -1;
   };
 
-  absl::Status ReadTemplate(std::string_view text);
+  absl::Status ReadTemplate(std::string_view text, const TopicRules& topics);
 
   std::string_view key_;
   std::vector<Piece> pieces_;

@@ -52,7 +52,6 @@ class RowBinding final : public Binding {
   absl::Status ReadId(Row row, Record& record);
   absl::Status ReadTimestamp(std::string_view text, Record& record) const;
   absl::Status ReadPartition(std::string_view text, Record& record) const;
-  absl::Status CheckTopic(std::string_view topic) const;
   std::string NameOf(std::optional<int> index) const {
     return Quoted(shape_.columns[index.value_or(0)].name);
   }
@@ -220,7 +219,8 @@ absl::Status RowBinding::MapRow(Row row, Bytes old_key, const Origin& origin, Re
   }
   if (encryptor_) status.Update(encryptor_->Encrypt(record));
   if (envelope_ != nullptr) status.Update(envelope_->Wrap(row, origin, record));
-  return status.ok() ? AsTopicFault(routed.ok() ? CheckTopic(record.topic) : routed) : status;
+  return status.ok() ? AsTopicFault(routed.ok() ? rules_.topics.Check(record.topic) : routed)
+                     : status;
 }
 
 // Points `row` at a copy with NULL for any cell that cannot be read.
@@ -282,17 +282,6 @@ absl::Status RowBinding::ReadPartition(std::string_view text, Record& record) co
                          NameOf(partition_), Quoted(text));
   }
   record.partition = partition;
-  return absl::OkStatus();
-}
-
-absl::Status RowBinding::CheckTopic(std::string_view topic) const {
-  if (!IsLegalTopic(topic)) [[unlikely]] {
-    return Undeliverable("%s is not a legal topic name", Quoted(topic)).Detail("%s", kTopicRule);
-  }
-  if (topic == rules_.checkpoint_topic) [[unlikely]] {
-    return Undeliverable("topic %s holds walpost's checkpoints, and takes no events",
-                         Quoted(topic));
-  }
   return absl::OkStatus();
 }
 

@@ -59,13 +59,13 @@ absl::Status OpenKeys(const Config& config, Rules& rules) {
 
 }  // namespace
 
-absl::StatusOr<Rules> Rules::Create(const Config& config) {
+absl::StatusOr<Rules> Rules::Create(const Config& config, TopicRules topics) {
   Rules rules;
   rules.config = config.outbox();
-  rules.checkpoint_topic = config.kafka().checkpoint_topic();
+  rules.topics = std::move(topics);
   RETURN_IF_ERROR(CheckFields(rules.config));
   ASSIGN_OR_RETURN(rules.selection, Selection::Create(rules.config));
-  ASSIGN_OR_RETURN(rules.router, Router::Create(rules.config));
+  ASSIGN_OR_RETURN(rules.router, Router::Create(rules.config, rules.topics));
   ASSIGN_OR_RETURN(rules.transforms, Transforms::Create(rules.config));
   RETURN_IF_ERROR(OpenKeys(config, rules));
   return rules;

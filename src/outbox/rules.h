@@ -19,13 +19,13 @@ namespace walpost::outbox {
 // The configuration, checked and compiled as far as it can be without a table.
 struct Rules {
   // The error is a ConfigError.
-  static absl::StatusOr<Rules> Create(const Config& config);
+  static absl::StatusOr<Rules> Create(const Config& config, TopicRules topics);
 
   // What Debezium calls a table.
   std::string SourceOf(std::string_view schema, std::string_view table) const;
 
   OutboxConfig config;
-  std::string checkpoint_topic;
+  TopicRules topics;
   Selection selection;
   Router router;
   Transforms transforms;

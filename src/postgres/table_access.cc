@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "outbox/topic_rules.h"
 #include "postgres/quote.h"
 #include "postgres/row_security.h"
 
@@ -147,7 +148,8 @@ absl::Status RestrictToOutboxReaders(Connection& connection, std::span<const Out
 
 absl::Status RestrictToOutboxReaders(Connection& connection, const Config& config,
                                      const std::vector<std::string>& tables) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<outbox::Mapper> mapper, outbox::Mapper::Create(config));
+  ASSIGN_OR_RETURN(const std::unique_ptr<outbox::Mapper> mapper,
+                   outbox::Mapper::Create(config, {}));
   ASSIGN_OR_RETURN(const OutboxTables outboxes, FindOutboxTables(connection, config, *mapper));
   return RestrictToOutboxReaders(connection, outboxes.found, tables);
 }

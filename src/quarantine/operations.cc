@@ -9,7 +9,6 @@
 #include "command/selection.h"
 #include "command/sender.h"
 #include "outbox/event_name.h"
-#include "outbox/router.h"
 #include "postgres/quote.h"
 #include "quarantine/parked_rows.h"
 #include "quarantine/tables.h"
@@ -186,14 +185,7 @@ absl::StatusOr<report::QuarantinedRecord> ShowQuarantined(Connections& connectio
 absl::StatusOr<report::QuarantineChange> RetryQuarantined(
     Connections& connections, const std::vector<std::string>& ids,
     const std::optional<std::string>& to_topic) {
-  if (to_topic && !outbox::IsLegalTopic(*to_topic)) {
-    return ConfigError("--to-topic %s is not a legal topic name", Quoted(*to_topic))
-        .Detail("%s", outbox::kTopicRule);
-  }
-  if (to_topic == connections.config().kafka().checkpoint_topic()) {
-    return ConfigError("topic %s holds walpost's checkpoints, and takes no events",
-                       Quoted(*to_topic));
-  }
+  if (to_topic) RETURN_IF_ERROR(connections.topic_rules().CheckTyped(*to_topic));
   ASSIGN_OR_RETURN(const std::vector<Named> named, Find(connections, ids));
   for (const Named& one : named) RETURN_IF_ERROR(CheckRetry(one.event, to_topic.has_value()));
   postgres::Connection::Parameters parameters = Places(named);

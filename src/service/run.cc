@@ -56,7 +56,7 @@ absl::Status Init(const ConfigProvider& provider, const RunOptions& options, con
 absl::Status RunRelay(const ConfigProvider& provider, const RunOptions& options,
                       const StopFlag& stop) {
   ASSIGN_OR_RETURN(const Config config, provider());
-  ASSIGN_OR_RETURN(const std::unique_ptr<outbox::Mapper> mapper, outbox::Mapper::Create(config));
+  ASSIGN_OR_RETURN(const std::unique_ptr<outbox::Mapper> mapper, MakeMapper(config));
   // A standby would otherwise learn of a mistake in these settings only when it is needed.
   RETURN_IF_ERROR(kafka::Client::Open(config.kafka(), kafka::Client::Role::kAdmin).status());
   LOG(INFO) << "starting relay " << Quoted(config.name()) << ", walpost " << Version();

@@ -88,7 +88,7 @@ class BacklogWatch {
 absl::Status RunPoller(const ConfigProvider& provider, const RunOptions& options,
                        const StopFlag& stop) {
   ASSIGN_OR_RETURN(const Config config, provider());
-  ASSIGN_OR_RETURN(const std::unique_ptr<outbox::Mapper> mapper, outbox::Mapper::Create(config));
+  ASSIGN_OR_RETURN(const std::unique_ptr<outbox::Mapper> mapper, MakeMapper(config));
   LOG(INFO) << "starting poller " << Quoted(config.name()) << ", walpost " << Version();
   ASSIGN_OR_RETURN(const std::unique_ptr<health::Monitor> monitor,
                    health::Monitor::Start(provider, *mapper));

@@ -1,7 +1,10 @@
 #include "service/wiring.h"
 
+#include "debezium/import/translate.h"
+#include "kafka/config_checks.h"
 #include "kafka/publisher.h"
 #include "kafka/store.h"
+#include "kafka/topic_names.h"
 #include "kafka/transaction_link.h"
 #include "service/control_worker.h"
 
@@ -16,8 +19,16 @@ std::unique_ptr<relay::Publisher> MakePublisher(const ConfigProvider& provider,
 }  // namespace
 
 const Wiring& RealWiring() {
-  static constexpr Wiring kWiring = {MakePublisher, kafka::Store::Open};
+  static constexpr Wiring kWiring = {MakePublisher, kafka::EventTopicRules, kafka::Store::Open};
   return kWiring;
+}
+
+absl::StatusOr<std::unique_ptr<config::Loader>> ReadConfig(const config::Sources& sources) {
+  return config::Loader::Read(sources, {debezium::ReadDeployment, kafka::CheckConfig});
+}
+
+absl::StatusOr<std::unique_ptr<outbox::Mapper>> MakeMapper(const Config& config) {
+  return outbox::Mapper::Create(config, RealWiring().topic_rules(config));
 }
 
 Outlet MakeOutlet(const Config& config, const ConfigProvider& provider, const Wakeup& wakeup) {

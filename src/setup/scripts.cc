@@ -7,9 +7,9 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
-#include "config/topics.h"
 #include "kafka/publisher.h"
 #include "kafka/store.h"
+#include "kafka/topic_names.h"
 #include "postgres/quote.h"
 
 namespace walpost::setup {
@@ -78,8 +78,7 @@ std::vector<std::string> TopicCommands(const Config& config) {
   std::vector<std::string> commands = {
       create(config.kafka().checkpoint_topic(), kafka::Store::TopicSettings())};
   if (config.source() == Config::WAL)
-    commands.push_back(
-        create(config::ReceiptsTopic(config), kafka::ReceiptTopic::Settings(config)));
+    commands.push_back(create(kafka::ReceiptsTopic(config), kafka::ReceiptTopic::Settings(config)));
   return commands;
 }
 
@@ -101,7 +100,7 @@ std::vector<std::string> AclCommands(const Config& config) {
       grant("--topic " + ShellWord(config.kafka().checkpoint_topic()), on_topics),
       grant(EventTopics(config.outbox()), on_topics)};
   if (config.source() == Config::WAL)
-    commands.push_back(grant("--topic " + ShellWord(config::ReceiptsTopic(config)), on_topics));
+    commands.push_back(grant("--topic " + ShellWord(kafka::ReceiptsTopic(config)), on_topics));
   if (config.delivery().guarantee() == DeliveryConfig::EXACTLY_ONCE) {
     commands.push_back(
         grant("--transactional-id " + ShellWord(kafka::TransactionalId(config.name())), {"Write"}));

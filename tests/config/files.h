@@ -9,6 +9,7 @@
 
 #include "base/status.h"
 #include "config/loader.h"
+#include "service/wiring.h"
 #include "walpost/config.pb.h"
 
 namespace walpost::config {
@@ -26,7 +27,7 @@ class FilesTest : public testing::Test {
   }
 
   static absl::StatusOr<Config> Load(const Sources& sources) {
-    ASSIGN_OR_RETURN(const auto loader, Loader::Read(sources));
+    ASSIGN_OR_RETURN(const auto loader, service::ReadConfig(sources));
     return loader->Resolve();
   }
 

@@ -85,7 +85,7 @@ TEST_F(LoaderTest, ReadsReferencesAtEachResolve) {
                          "  slot: s_${properties:" + Write("p", "a.b = x") + ":a.b}\n" +
                          "delivery:\n  buffer: ${env:SIZE}\nname: $${env:A} ${a} ${env:B}");
   sources.environment = {"SIZE=2MiB", "B=${env:SIZE}"};
-  const auto loader = Loader::Read(sources);
+  const auto loader = service::ReadConfig(sources);
   ASSERT_TRUE(loader.ok()) << loader.status();
   const Config config = (*loader)->Resolve().value();
   EXPECT_EQ(config.postgres().password(), "first");
@@ -99,7 +99,7 @@ TEST_F(LoaderTest, ReadsReferencesAtEachResolve) {
 TEST_F(LoaderTest, WarnsOfUnknownVariables) {
   Sources sources = Yaml("name: ${env:WALPOST_MINE}");
   sources.environment = {"WALPOST_MINE=a", "WALPOST_POSTGRES_SLOTT=a", "PATH=/bin"};
-  const auto loader = Loader::Read(sources);
+  const auto loader = service::ReadConfig(sources);
   ASSERT_TRUE(loader.ok());
   ASSERT_EQ((*loader)->warnings().size(), 1U);
   EXPECT_TRUE(Holds((*loader)->warnings()[0], "did you mean WALPOST_POSTGRES_SLOT?"));

@@ -167,9 +167,9 @@ TEST_F(EncryptionTest, RefusesSettingsThatWouldSendFieldsInTheClear) {
   for (const Config& config : {MakeConfig("", "encryption { fields: 'a' }"),
                                Encrypting("fields: 'a'", "encoding { value { format: JSON } }"),
                                Encrypting("fields: 'a..b'")}) {
-    EXPECT_THAT(Show(Mapper::Create(config).status()), HasSubstr("encryption.fields"));
+    EXPECT_THAT(Show(MakeMapper(config).status()), HasSubstr("encryption.fields"));
   }
-  EXPECT_THAT(Show(Mapper::Create(MakeConfig("", "encryption { key_file: '/nope' }")).status()),
+  EXPECT_THAT(Show(MakeMapper(MakeConfig("", "encryption { key_file: '/nope' }")).status()),
               StartsWith(R"(config error: cannot use key file "/nope": No such file)"));
 }
 

@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "kafka/topic_names.h"
 
 namespace walpost::outbox {
 namespace {
@@ -41,6 +42,10 @@ Column MakeColumn(absl::string_view text) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::unique_ptr<Mapper>> MakeMapper(const Config& config) {
+  return Mapper::Create(config, kafka::EventTopicRules(config));
+}
 
 Config MakeConfig(std::string_view outbox, std::string_view rest) {
   Config config;
@@ -100,7 +105,7 @@ std::string Show(const absl::Status& status, const Record& record) {
 
 Table::Table(const Config& config, std::string_view columns) {
   status = [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(mapper, Mapper::Create(config));
+    ASSIGN_OR_RETURN(mapper, MakeMapper(config));
     ASSIGN_OR_RETURN(binding, mapper->Bind(MakeShape(columns)));
     return absl::OkStatus();
   }();

@@ -43,4 +43,6 @@ struct Table {
   Record record;
 };
 
+absl::StatusOr<std::unique_ptr<Mapper>> MakeMapper(const Config& config);
+
 }  // namespace walpost::outbox

@@ -262,7 +262,7 @@ TEST(MapperTest, LogicalMessages) {
 }
 
 TEST(MapperTest, SelectsTablesAndMessages) {
-  const auto mapper = [](std::string_view config) { return *Mapper::Create(MakeConfig(config)); };
+  const auto mapper = [](std::string_view config) { return *MakeMapper(MakeConfig(config)); };
   EXPECT_TRUE(mapper("tables: 'OutBox'")->IsOutbox("public", "outbox"));
   EXPECT_FALSE(mapper("tables: '\"OutBox\"'")->IsOutbox("public", "outbox"));
   EXPECT_FALSE(mapper("")->IsOutbox("other", "outbox"));

@@ -6,9 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "config/debezium/translate.h"
+#include "debezium/import/deployment.h"
+#include "debezium/import/translate.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 
 // The state of one translation: which options are accounted for, and what came of them.
 // Wherever an Option is passed by pointer, null means that the user did not set it.
@@ -17,11 +18,12 @@ class Translation {
   // Debezium's word, and walpost's.
   using Choices = std::initializer_list<std::pair<const char*, const char*>>;
 
-  Translation(const Deployment& deployment, const Context& context, Problems& problems)
+  Translation(const Deployment& deployment, const config::TranslationContext& context,
+              config::Problems& problems)
       : deployment_(&deployment), context_(&context), problems_(&problems) {}
 
   const Deployment& deployment() const { return *deployment_; }
-  const Context& context() const { return *context_; }
+  const config::TranslationContext& context() const { return *context_; }
   bool IsOverridden(const std::string& key) const { return context_->overridden.contains(key); }
 
   // Each accounts for the option that it returns. An empty option counts as not set.
@@ -45,7 +47,7 @@ class Translation {
   void Set(const std::string& key, const std::string& literal, const Option* from = nullptr);
   void SetList(const std::string& key, const std::vector<std::string>& literals,
                const Option* from);
-  void Add(Setting setting) { result_.settings.push_back(std::move(setting)); }
+  void Add(config::Setting setting) { result_.settings.push_back(std::move(setting)); }
 
   // `why` and `hint` are whole sentences.
   void Refuse(const Option& option, const std::string& why, const std::string& hint = "");
@@ -57,17 +59,17 @@ class Translation {
 
   static std::string OriginOf(const Option* option);
 
-  Translated Finish();
+  config::Translated Finish();
 
  private:
   static std::string Identity(const Option& option) { return option.place + option.name; }
 
   const Deployment* deployment_;
-  const Context* context_;
-  Problems* problems_;
+  const config::TranslationContext* context_;
+  config::Problems* problems_;
   std::set<std::string> taken_;
   std::set<std::string> not_needed_;
-  Translated result_;
+  config::Translated result_;
 };
 
 // The options whose names start with `prefix`, without it.
@@ -84,4 +86,4 @@ void TranslateTransforms(Translation& t);
 void TranslateEventRouter(Translation& t, const Options& router);
 void TranslateRest(Translation& t, bool with_schemas);
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

@@ -1,14 +1,14 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
-#include "config/debezium/shapes.h"
+#include "debezium/import/shapes.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 namespace {
 
 constexpr const char* kJsonConverter = "org.apache.kafka.connect.json.JsonConverter";
 
 // In the syntax of Strimzi's config provider, so that one rule covers every Kubernetes secret.
-std::string SecretValue(const Node& source, const char* key_member) {
+std::string SecretValue(const config::Node& source, const char* key_member) {
   const std::string& key = source[key_member].text;
   return absl::StrFormat("${secrets:%s:%s}", source["secretName"].text,
                          key.empty() ? key_member : key);
@@ -19,38 +19,39 @@ class Writer {
   Writer(Options& options, std::string path) : options_(&options), path_(std::move(path)) {}
 
   // Sets Connect's option `name`, if the resource has the member `from`.
-  void Set(const std::string& name, const Node& from, const std::string& value) {
-    if (from.kind != Node::kNull) (*options_)[name] = {from.name, Place(path_, from.line), value};
+  void Set(const std::string& name, const config::Node& from, const std::string& value) {
+    if (from.kind != config::Node::kNull)
+      (*options_)[name] = {from.name, config::Place(path_, from.line), value};
   }
-  void Copy(const std::string& name, const Node& from) { Set(name, from, from.text); }
+  void Copy(const std::string& name, const config::Node& from) { Set(name, from, from.text); }
 
  private:
   Options* options_;
   std::string path_;
 };
 
-void ReadSecurity(const Node& spec, Writer& worker) {
-  const Node& tls = spec["tls"];
-  const Node& login = spec["authentication"];
+void ReadSecurity(const config::Node& spec, Writer& worker) {
+  const config::Node& tls = spec["tls"];
+  const config::Node& login = spec["authentication"];
   const std::string& type = login["type"].text;
   worker.Set("producer.security.protocol", tls, "SSL");
   std::string authorities;
-  for (const Node& certificate : tls["trustedCertificates"].children) {
+  for (const config::Node& certificate : tls["trustedCertificates"].children) {
     authorities += (authorities.empty() ? "" : "\n") + SecretValue(certificate, "certificate");
   }
   worker.Set("producer.ssl.truststore.certificates", tls["trustedCertificates"], authorities);
   if (type == "tls") {
-    const Node& pair = login["certificateAndKey"];
+    const config::Node& pair = login["certificateAndKey"];
     worker.Set("producer.ssl.keystore.certificate.chain", pair, SecretValue(pair, "certificate"));
     worker.Set("producer.ssl.keystore.key", pair, SecretValue(pair, "key"));
     return;
   }
   if (type != "custom" || login["sasl"].text == "true") {
     worker.Set("producer.security.protocol", login,
-               tls.kind == Node::kNull ? "SASL_PLAINTEXT" : "SASL_SSL");
+               tls.kind == config::Node::kNull ? "SASL_PLAINTEXT" : "SASL_SSL");
   }
   if (type == "custom") {
-    for (const Node& option : login["config"].children)
+    for (const config::Node& option : login["config"].children)
       worker.Copy("producer." + option.name, option);
     return;
   }
@@ -69,7 +70,7 @@ void ReadSecurity(const Node& spec, Writer& worker) {
 
 }  // namespace
 
-Options ReadKafkaConnector(const Node& resource, const std::string& path) {
+Options ReadKafkaConnector(const config::Node& resource, const std::string& path) {
   Options options;
   AddOptions(resource["spec"]["config"], path, "", options);
   Writer connector(options, path);
@@ -78,8 +79,8 @@ Options ReadKafkaConnector(const Node& resource, const std::string& path) {
   return options;
 }
 
-Options ReadKafkaConnect(const Node& resource, const std::string& path) {
-  const Node& spec = resource["spec"];
+Options ReadKafkaConnect(const config::Node& resource, const std::string& path) {
+  const config::Node& spec = resource["spec"];
   Options options;
   Writer worker(options, path);
   // The operator's defaults.
@@ -93,4 +94,4 @@ Options ReadKafkaConnect(const Node& resource, const std::string& path) {
   return options;
 }
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

@@ -1,12 +1,13 @@
-#include "config/debezium/translate.h"
+#include "debezium/import/translate.h"
 
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "base/status.h"
-#include "config/debezium/translation.h"
+#include "config/document.h"
+#include "debezium/import/translation.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 namespace {
 
 // False if the deployment is of a kind whose other options mean nothing here.
@@ -115,9 +116,9 @@ void TranslateGuarantee(Translation& t) {
   }
 }
 
-}  // namespace
-
-Translated Translate(const Deployment& deployment, const Context& context, Problems& problems) {
+config::Translated Translate(const Deployment& deployment,
+                             const config::TranslationContext& context,
+                             config::Problems& problems) {
   Translation t(deployment, context, problems);
   if (CheckKind(t)) {
     TranslateFilters(t, TranslateIdentity(t));
@@ -132,4 +133,17 @@ Translated Translate(const Deployment& deployment, const Context& context, Probl
   return t.Finish();
 }
 
-}  // namespace walpost::config::debezium
+}  // namespace
+
+absl::StatusOr<config::Translator> ReadDeployment(std::span<const std::string> paths,
+                                                  const config::Environment& environment) {
+  std::vector<File> files;
+  for (const std::string& path : paths) {
+    ASSIGN_OR_RETURN(std::string text, config::ReadFile(path));
+    files.push_back({path, std::move(text)});
+  }
+  ASSIGN_OR_RETURN(Deployment deployment, ParseDeployment(files, environment));
+  return config::Translator(std::bind_front(Translate, std::move(deployment)));
+}
+
+}  // namespace walpost::debezium

@@ -1,9 +1,9 @@
 #include "absl/strings/str_join.h"
-#include "config/debezium/jaas.h"
-#include "config/debezium/key_stores.h"
 #include "config/document.h"
 #include "config/files.h"
 #include "config/render.h"
+#include "debezium/import/jaas.h"
+#include "debezium/import/key_stores.h"
 #include "support/debezium_case.h"
 #include "support/process.h"
 
@@ -79,7 +79,7 @@ class DebeziumTest : public FilesTest {
     return ToYaml(Valid(sources), {.defaults = false, .secrets = RenderOptions::kOmitted});
   }
   static std::string Warnings(const Sources& sources) {
-    const auto loader = Loader::Read(sources);
+    const auto loader = service::ReadConfig(sources);
     return loader.ok() ? absl::StrJoin((*loader)->warnings(), "\n") : OneLine(loader.status());
   }
   static std::map<std::string, std::string> Properties(const Sources& sources) {
@@ -257,7 +257,7 @@ TEST_F(DebeziumTest, ReadsConfigProvidersAgainAtEachResolve) {
   EXPECT_FALSE(Holds(imported, "first"));
 
   sources.environment = {"SLOT=s", "DB_LOGIN_USER=u"};
-  const auto loader = Loader::Read(sources).value();
+  const auto loader = service::ReadConfig(sources).value();
   login("second");
   const Config config = loader->Resolve().value();
   EXPECT_EQ(config.postgres().url(), "host=db port=5432 user='u'");

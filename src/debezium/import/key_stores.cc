@@ -1,4 +1,4 @@
-#include "config/debezium/key_stores.h"
+#include "debezium/import/key_stores.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -13,7 +13,7 @@
 #include "base/status.h"
 #include "base/text.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 
 StoreType TypeOfStore(const std::string& declared, const std::string& path) {
   constexpr int kDerSequence = 0x30;
@@ -70,4 +70,4 @@ std::string RestorePem(const std::string& text) {
   return pem;
 }
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 
 enum class StoreType : uint8_t { kPem, kPkcs12, kJks };
 
@@ -19,4 +19,4 @@ absl::StatusOr<std::string> ReadTrustStore(const std::string& path, const std::s
 // Restores the line breaks that PEM loses in a properties file.
 std::string RestorePem(const std::string& text);
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

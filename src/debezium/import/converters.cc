@@ -1,7 +1,7 @@
 #include "absl/strings/ascii.h"
-#include "config/debezium/translation.h"
+#include "debezium/import/translation.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 namespace {
 
 // Connect also takes a class without its package, and without "Converter".
@@ -97,4 +97,4 @@ bool TranslateConverters(Translation& t) {
   return with_schemas;
 }
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

@@ -1,10 +1,10 @@
 #include "base/status.h"
 #include "base/text.h"
-#include "config/debezium/jaas.h"
-#include "config/debezium/key_stores.h"
-#include "config/debezium/translation.h"
+#include "debezium/import/jaas.h"
+#include "debezium/import/key_stores.h"
+#include "debezium/import/translation.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 namespace {
 
 using Renames = std::initializer_list<std::pair<const char*, const char*>>;
@@ -17,7 +17,7 @@ void PassAll(Translation& t, const Options& options, Renames renames) {
 
 // Secrets need not be at hand where a configuration is only printed.
 absl::StatusOr<std::string> Read(const Translation& t, const Option* option) {
-  return Expand(option == nullptr ? "" : option->value, *t.context().environment);
+  return config::Expand(option == nullptr ? "" : option->value, *t.context().environment);
 }
 
 StoreType TypeOf(Translation& t, const Options& client, const std::string& store,
@@ -110,12 +110,12 @@ void TranslateTls(Translation& t, const Options& client) {
 Options ReadJaas(Translation& t, const Option* jaas) {
   if (jaas == nullptr) return {};
   std::string text = jaas->value;
-  if (IsOneReference(text)) {
+  if (config::IsOneReference(text)) {
     if (t.context().lenient && !Read(t, jaas).ok()) {
       t.Warn(jaas, "could not be read; set sasl.username and sasl.password in kafka.properties");
       return {};
     }
-    text = EscapeReferences(t.Text(jaas, "unreadable required;"));
+    text = config::EscapeReferences(t.Text(jaas, "unreadable required;"));
   }
   const auto parsed = ParseJaas(text);
   if (!parsed) {
@@ -125,7 +125,7 @@ Options ReadJaas(Translation& t, const Option* jaas) {
   Options options;
   for (const auto& [name, value] : *parsed) {
     options[name] = {jaas->name, jaas->place, value,
-                     HasReference(value) ? jaas->provider_note : ""};
+                     config::HasReference(value) ? jaas->provider_note : ""};
   }
   return options;
 }
@@ -152,7 +152,7 @@ void TranslateOauth(Translation& t, const Options& client, const Options& login,
           {{"sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id"},
            {"sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret"},
            {"sasl.oauthbearer.scope", "sasl.oauthbearer.scope"}});
-  Setting extensions{.key = Property("sasl.oauthbearer.extensions")};
+  config::Setting extensions{.key = Property("sasl.oauthbearer.extensions")};
   for (const auto& [name, option] : Under(login, "extension_")) {
     extensions.text += (extensions.text.empty() ? "" : ",") + name + "=" + option.value;
   }
@@ -198,4 +198,4 @@ void TranslateSecurity(Translation& t, const Options& client) {
   if (protocol.starts_with("SASL")) TranslateSasl(t, client);
 }
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

@@ -10,9 +10,6 @@ class Config;
 
 namespace walpost::config {
 
-// kafka.receipts_topic, or else such as walpost.receipts.<name>.
-std::string ReceiptsTopic(const Config& config);
-
 // receipts.keep, lengthened so that a row's receipt outlasts the row.
 absl::Duration ReceiptsLifetime(const Config& config);
 

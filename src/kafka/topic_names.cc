@@ -1,16 +1,27 @@
-#include "config/topics.h"
+#include "kafka/topic_names.h"
 
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
-#include "config/duration.h"
 #include "walpost/config.pb.h"
 
-namespace walpost::config {
+namespace walpost::kafka {
+namespace {
+
+constexpr size_t kLongestTopic = 249;
+
+}  // namespace
+
+bool IsTopicName(std::string_view name) {
+  const auto is_legal = [](unsigned char c) {
+    return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-';
+  };
+  return !name.empty() && name.size() <= kLongestTopic && name != "." && name != ".." &&
+         std::ranges::all_of(name, is_legal);
+}
 
 std::string ReceiptsTopic(const Config& config) {
-  constexpr size_t kLongestTopic = 249;
   if (!config.kafka().receipts_topic().empty()) return config.kafka().receipts_topic();
   // Keeping the prefix lets an ACL that is granted on it cover both topics.
   absl::string_view stem = config.kafka().checkpoint_topic();
@@ -21,10 +32,11 @@ std::string ReceiptsTopic(const Config& config) {
   return topic.substr(0, kLongestTopic);
 }
 
-absl::Duration ReceiptsLifetime(const Config& config) {
-  const absl::Duration keep = ToDuration(config.receipts().keep());
-  if (!config.retention().has_older_than()) return keep;
-  return std::max(keep, ToDuration(config.retention().older_than()) + absl::Hours(7 * 24));
+outbox::TopicRules EventTopicRules(const Config& config) {
+  return {
+      IsTopicName,
+      kTopicNameRule,
+      {{config.kafka().checkpoint_topic(), "checkpoints"}, {ReceiptsTopic(config), "receipts"}}};
 }
 
-}  // namespace walpost::config
+}  // namespace walpost::kafka

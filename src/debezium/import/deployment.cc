@@ -1,4 +1,4 @@
-#include "config/debezium/deployment.h"
+#include "debezium/import/deployment.h"
 
 #include <algorithm>
 
@@ -6,10 +6,10 @@
 #include "absl/strings/match.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "config/debezium/shapes.h"
 #include "config/problems.h"
+#include "debezium/import/shapes.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 namespace {
 
 // A connector's or a worker's options.
@@ -25,17 +25,17 @@ struct Parts {
   std::vector<Part> servers;
 };
 
-absl::StatusOr<std::vector<Node>> Parse(const File& file) {
+absl::StatusOr<std::vector<config::Node>> Parse(const File& file) {
   const std::string path = absl::AsciiStrToLower(file.path);
   const bool is_json = absl::StartsWith(absl::StripLeadingAsciiWhitespace(file.text), "{");
   if (!is_json && (path.ends_with(".yaml") || path.ends_with(".yml") ||
                    absl::StrContains("\n" + file.text, "\napiVersion:"))) {
-    return ParseYaml(file.text, file.path);
+    return config::ParseYaml(file.text, file.path);
   }
-  ASSIGN_OR_RETURN(Node root, is_json || (path.ends_with(".json") && !file.text.empty())
-                                  ? ParseJson(file.text, file.path)
-                                  : ParseProperties(file.text, file.path));
-  return std::vector<Node>{std::move(root)};
+  ASSIGN_OR_RETURN(config::Node root, is_json || (path.ends_with(".json") && !file.text.empty())
+                                          ? config::ParseJson(file.text, file.path)
+                                          : config::ParseProperties(file.text, file.path));
+  return std::vector<config::Node>{std::move(root)};
 }
 
 bool HasAny(const Options& options, std::initializer_list<const char*> prefixes) {
@@ -46,10 +46,10 @@ bool HasAny(const Options& options, std::initializer_list<const char*> prefixes)
 }
 
 // False if the document is none of Debezium's.
-bool Sort(const Node& document, const std::string& path, Parts& parts) {
+bool Sort(const config::Node& document, const std::string& path, Parts& parts) {
   const std::string& kind = document["kind"].text;
-  const Node& metadata = document["metadata"];
-  Part part{.place = Place(path, document.line)};
+  const config::Node& metadata = document["metadata"];
+  Part part{.place = config::Place(path, document.line)};
   if (kind == "KafkaConnector") {
     parts.connectors.push_back({ReadKafkaConnector(document, path), part.place,
                                 metadata["labels"]["strimzi.io/cluster"].text});
@@ -59,17 +59,17 @@ bool Sort(const Node& document, const std::string& path, Parts& parts) {
     parts.workers.push_back({ReadKafkaConnect(document, path), part.place, metadata["name"].text});
     return true;
   }
-  if (!kind.empty() || document.kind == Node::kList) {
+  if (!kind.empty() || document.kind == config::Node::kList) {
     bool found = false;
-    for (const Node& item : (kind.empty() ? document : document["items"]).children) {
+    for (const config::Node& item : (kind.empty() ? document : document["items"]).children) {
       found = Sort(item, path, parts) || found;
     }
     return found;
   }
-  const bool wrapped = document["config"].kind == Node::kMap;
+  const bool wrapped = document["config"].kind == config::Node::kMap;
   AddOptions(wrapped ? document["config"] : document, path, "", part.options);
-  if (const Node& name = document["name"]; wrapped && name.kind == Node::kText) {
-    part.options["name"] = {"name", Place(path, name.line), name.text};
+  if (const config::Node& name = document["name"]; wrapped && name.kind == config::Node::kText) {
+    part.options["name"] = {"name", config::Place(path, name.line), name.text};
   }
   if (HasAny(part.options, {"debezium.source.", "debezium.sink."})) {
     parts.servers.push_back(std::move(part));
@@ -97,7 +97,7 @@ absl::Status AtMostOne(const std::vector<Part>& parts, const char* what) {
       .Hint("One relay replaces one connector: pass only that connector and its worker.");
 }
 
-absl::StatusOr<Deployment> Assemble(Parts parts, const Environment& environment) {
+absl::StatusOr<Deployment> Assemble(Parts parts, const config::Environment& environment) {
   if (!parts.servers.empty()) {
     std::ranges::move(parts.connectors, std::back_inserter(parts.servers));
     std::ranges::move(parts.workers, std::back_inserter(parts.servers));
@@ -124,30 +124,32 @@ absl::StatusOr<Deployment> Assemble(Parts parts, const Environment& environment)
 
 }  // namespace
 
-void AddOptions(const Node& map, const std::string& path, const std::string& prefix,
+void AddOptions(const config::Node& map, const std::string& path, const std::string& prefix,
                 Options& options) {
-  for (const Node& member : map.children) {
+  for (const config::Node& member : map.children) {
     const std::string name = prefix + std::string(absl::StripAsciiWhitespace(member.name));
-    if (member.kind == Node::kMap) AddOptions(member, path, name + ".", options);
-    if (member.kind == Node::kMap || member.kind == Node::kNull) continue;
+    if (member.kind == config::Node::kMap) AddOptions(member, path, name + ".", options);
+    if (member.kind == config::Node::kMap || member.kind == config::Node::kNull) continue;
     std::string value = member.text;
-    for (const Node& item : member.children) value += (value.empty() ? "" : ",") + item.text;
+    for (const config::Node& item : member.children)
+      value += (value.empty() ? "" : ",") + item.text;
     if (!name.ends_with("password")) absl::StripAsciiWhitespace(&value);
     // As in Java, the last of a repeated name counts.
-    options[name] = {name, Place(path, member.line), value};
+    options[name] = {name, config::Place(path, member.line), value};
   }
 }
 
 absl::StatusOr<Deployment> ParseDeployment(const std::vector<File>& files,
-                                           const Environment& environment) {
-  Problems problems;
+                                           const config::Environment& environment) {
+  config::Problems problems;
   Parts parts;
   for (const File& file : files) {
-    const absl::StatusOr<std::vector<Node>> documents = Parse(file);
+    const absl::StatusOr<std::vector<config::Node>> documents = Parse(file);
     problems.Add("", documents.status());
     if (!documents.ok()) continue;
     bool found = false;
-    for (const Node& document : *documents) found = Sort(document, file.path, parts) || found;
+    for (const config::Node& document : *documents)
+      found = Sort(document, file.path, parts) || found;
     if (found) continue;
     problems.Add(
         "", ConfigError("file %s configures neither a connector nor a worker", Quoted(file.path))
@@ -158,4 +160,4 @@ absl::StatusOr<Deployment> ParseDeployment(const std::vector<File>& files,
   return Assemble(std::move(parts), environment);
 }
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

@@ -3,9 +3,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "base/text.h"
-#include "config/debezium/shapes.h"
+#include "debezium/import/shapes.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 namespace {
 
 constexpr size_t kNone = std::string::npos;
@@ -69,12 +69,12 @@ void Rewrite(Option& option, const Options& worker) {
     if (end == kNone) break;
     const std::string reference = Rewrite(text.substr(at + 2, end - at - 2), worker, option);
     if (!reference.empty()) {
-      option.value += EscapeReferences(text.substr(copied, at - copied)) + reference;
+      option.value += config::EscapeReferences(text.substr(copied, at - copied)) + reference;
       copied = end + 1;
     }
     at = end;
   }
-  option.value += EscapeReferences(text.substr(copied));
+  option.value += config::EscapeReferences(text.substr(copied));
 }
 
 }  // namespace
@@ -91,4 +91,4 @@ void RewriteProviders(Deployment& deployment) {
   for (auto& [name, option] : deployment.worker) Rewrite(option, declarations);
 }
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

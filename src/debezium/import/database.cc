@@ -5,9 +5,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
-#include "config/debezium/translation.h"
+#include "debezium/import/translation.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 namespace {
 
 // JDBC's name for a connection parameter, and libpq's.
@@ -56,16 +56,16 @@ void RefuseJavaClasses(Translation& t) {
 }
 
 void TranslateConnection(Translation& t) {
-  Setting url{.key = "postgres.url"};
+  config::Setting url{.key = "postgres.url"};
   const auto add = [&](const char* name, const std::string& value) {
     url.text += absl::StrFormat("%s%s=%s", url.text.empty() ? "" : " ", name, ConninfoValue(value));
   };
   for (const auto& [theirs, ours] : kParameters) {
     const Option* option = Driver(t, theirs);
     if (option == nullptr) continue;
-    if (url.origin.empty() || HasReference(option->value))
+    if (url.origin.empty() || config::HasReference(option->value))
       url.origin = Translation::OriginOf(option);
-    const bool is_word = absl::EndsWith(ours, "mode") && !HasReference(option->value);
+    const bool is_word = absl::EndsWith(ours, "mode") && !config::HasReference(option->value);
     add(ours, is_word ? absl::AsciiStrToLower(option->value) : option->value);
   }
   // To the JDBC driver, ssl=true means that the server is verified.
@@ -125,4 +125,4 @@ void TranslateDatabase(Translation& t) {
                                                               {"disabled", "false"}}));
 }
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

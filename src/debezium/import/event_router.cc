@@ -3,9 +3,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "config/debezium/translation.h"
+#include "debezium/import/translation.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 namespace {
 
 void SetColumnOfRecord(Translation& t, const std::string& key, const std::string& column,
@@ -106,4 +106,4 @@ void TranslateEventRouter(Translation& t, const Options& router) {
   }
 }
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

@@ -1,9 +1,9 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "config/debezium/translation.h"
+#include "debezium/import/translation.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 namespace {
 
 constexpr const char* kKafka = "org.apache.kafka.connect.transforms.";
@@ -151,4 +151,4 @@ void TranslateTransforms(Translation& t) {
              .Detail("walpost relays outbox events, and does not capture plain table changes."));
 }
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

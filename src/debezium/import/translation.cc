@@ -1,4 +1,4 @@
-#include "config/debezium/translation.h"
+#include "debezium/import/translation.h"
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -7,7 +7,7 @@
 #include "base/status.h"
 #include "base/text.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 namespace {
 
 absl::Status Refusal(const std::string& what, const std::string& why, const std::string& hint) {
@@ -27,7 +27,7 @@ const Option* Translation::Take(const Options& options, const std::string& name)
 
 std::string Translation::Text(const Option* option, const std::string& fallback) {
   if (option == nullptr) return fallback;
-  const absl::StatusOr<std::string> text = Expand(option->value, *context_->environment);
+  const absl::StatusOr<std::string> text = config::Expand(option->value, *context_->environment);
   problems_->Add(OriginOf(option), text.status());
   return text.value_or(fallback);
 }
@@ -70,18 +70,19 @@ void Translation::Pass(const std::string& key, const Option* option) {
 }
 
 void Translation::Set(const std::string& key, const std::string& literal, const Option* from) {
-  Add({.key = key, .origin = OriginOf(from), .text = EscapeReferences(literal)});
+  Add({.key = key, .origin = OriginOf(from), .text = config::EscapeReferences(literal)});
 }
 
 void Translation::SetList(const std::string& key, const std::vector<std::string>& literals,
                           const Option* from) {
-  Setting setting{.key = key, .origin = OriginOf(from), .shape = Setting::kList};
-  for (const std::string& literal : literals) setting.items.push_back(EscapeReferences(literal));
+  config::Setting setting{.key = key, .origin = OriginOf(from), .shape = config::Setting::kList};
+  for (const std::string& literal : literals)
+    setting.items.push_back(config::EscapeReferences(literal));
   if (!literals.empty()) Add(std::move(setting));
 }
 
 void Translation::Refuse(const Option& option, const std::string& why, const std::string& hint) {
-  problems_->Add(option.place, Refusal(QuotedKey(option.name), why, hint));
+  problems_->Add(option.place, Refusal(config::QuotedKey(option.name), why, hint));
 }
 
 void Translation::RefuseValue(const Option& option, const std::string& why,
@@ -90,26 +91,28 @@ void Translation::RefuseValue(const Option& option, const std::string& why,
   problems_->Add(
       option.place,
       Refusal(
-          QuotedKey(option.name) + " = " + Quoted(option.value), why,
+          config::QuotedKey(option.name) + " = " + Quoted(option.value), why,
           quoted ? "Remove the quotes: a properties file takes them as part of the value." : hint));
 }
 
 void Translation::Warn(const Option* option, const std::string& text) {
-  result_.warnings.push_back(
-      option == nullptr ? text : option->place + ": " + QuotedKey(option->name) + ": " + text);
+  result_.warnings.push_back(option == nullptr ? text
+                                               : option->place + ": " +
+                                                     config::QuotedKey(option->name) + ": " + text);
 }
 
 void Translation::NotNeeded(const Option* option) {
-  if (option != nullptr) not_needed_.insert(QuotedKey(option->name));
+  if (option != nullptr) not_needed_.insert(config::QuotedKey(option->name));
 }
 
 std::string Translation::OriginOf(const Option* option) {
   if (option == nullptr) return "";
   const std::string& note = option->provider_note;
-  return option->place + ": " + QuotedKey(option->name) + (note.empty() ? "" : " (" + note + ")");
+  return option->place + ": " + config::QuotedKey(option->name) +
+         (note.empty() ? "" : " (" + note + ")");
 }
 
-Translated Translation::Finish() {
+config::Translated Translation::Finish() {
   if (!not_needed_.empty()) {
     Warn(nullptr, "options not needed by walpost: " + absl::StrJoin(not_needed_, ", "));
   }
@@ -125,4 +128,4 @@ Options Under(const Options& options, const std::string& prefix) {
   return under;
 }
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 
 // The options in a value of sasl.jaas.config: Module required name="value" ...;
 std::optional<std::map<std::string, std::string>> ParseJaas(std::string_view text);
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

@@ -5,9 +5,9 @@
 #include "absl/strings/str_replace.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "config/debezium/shapes.h"
+#include "debezium/import/shapes.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 namespace {
 
 constexpr size_t kNone = std::string::npos;
@@ -17,13 +17,13 @@ constexpr std::array kSections = {"debezium.source.", "debezium.sink.", "debeziu
 // Quarkus's ${name} and ${name:default}, where a name is a variable or another property.
 class Expressions {
  public:
-  Expressions(const Options& properties, const Environment& environment)
+  Expressions(const Options& properties, const config::Environment& environment)
       : properties_(&properties), environment_(&environment) {}
 
   // Yields text with walpost's references for variables.
   absl::StatusOr<std::string> Expand(std::string_view text, size_t depth = 0) {
     work_ += text.size() + 1;
-    if (depth > kDeepestNesting || work_ > 4 * kLargestFile) {
+    if (depth > config::kDeepestNesting || work_ > 4 * config::kLargestFile) {
       return ConfigError("its ${...} expressions refer to each other without end");
     }
     std::string out;
@@ -38,10 +38,10 @@ class Expressions {
       const size_t end = ClosingBrace(text);
       if (end == kNone) return ConfigError("an expression lacks its closing brace");
       ASSIGN_OR_RETURN(const std::string value, Evaluate(text.substr(2, end - 2), depth + 1));
-      out += EscapeReferences(std::exchange(literal, "")) + value;
+      out += config::EscapeReferences(std::exchange(literal, "")) + value;
       text.remove_prefix(end + 1);
     }
-    return out + EscapeReferences(literal);
+    return out + config::EscapeReferences(literal);
   }
 
  private:
@@ -66,12 +66,12 @@ class Expressions {
   }
 
   const Options* properties_;
-  const Environment* environment_;
+  const config::Environment* environment_;
   size_t work_ = 0;
 };
 
 // The production profile beats plain properties, and variables beat both.
-void ApplyOverrides(Options& properties, const Environment& environment) {
+void ApplyOverrides(Options& properties, const config::Environment& environment) {
   constexpr std::string_view kProfile = "%prod.";
   for (const auto& [name, option] : Options(properties)) {
     if (name.starts_with('%')) properties.erase(name);
@@ -96,7 +96,7 @@ void Move(Options& from, const std::string& prefix, const std::string& renamed, 
 
 }  // namespace
 
-absl::StatusOr<Deployment> ReadServer(Options properties, const Environment& environment) {
+absl::StatusOr<Deployment> ReadServer(Options properties, const config::Environment& environment) {
   ApplyOverrides(properties, environment);
   const Options written = properties;
   Expressions expressions(written, environment);
@@ -124,4 +124,4 @@ absl::StatusOr<Deployment> ReadServer(Options properties, const Environment& env
   return deployment;
 }
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

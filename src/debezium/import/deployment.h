@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "config/references.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 
 struct Option {
   std::string name;   // As the user wrote it.
@@ -35,6 +35,6 @@ struct File {
 // Takes connector JSON or properties, worker properties, Debezium Server's properties and
 // Strimzi's resources, in any order. Does no I/O.
 absl::StatusOr<Deployment> ParseDeployment(const std::vector<File>& files,
-                                           const Environment& environment);
+                                           const config::Environment& environment);
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

@@ -1,8 +1,8 @@
-#include "config/debezium/jaas.h"
+#include "debezium/import/jaas.h"
 
 #include <algorithm>
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 namespace {
 
 constexpr std::string_view kBlanks = " \t\r\n";
@@ -50,4 +50,4 @@ std::optional<std::map<std::string, std::string>> ParseJaas(std::string_view tex
   return options;
 }
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

@@ -5,9 +5,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "config/debezium/translation.h"
+#include "debezium/import/translation.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 namespace {
 
 // In both tables, names are separated by spaces, and one that ends with a dot is a prefix.
@@ -99,4 +99,4 @@ void TranslateRest(Translation& t, bool with_schemas) {
   }
 }
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

@@ -2,9 +2,9 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
-#include "config/debezium/translation.h"
+#include "debezium/import/translation.h"
 
-namespace walpost::config::debezium {
+namespace walpost::debezium {
 namespace {
 
 // Java's name for a producer's property, and librdkafka's.
@@ -48,7 +48,7 @@ void AllowOnly(Translation& t, const Option* option, std::initializer_list<const
 }
 
 void TranslateNewTopics(Translation& t, const std::string& key, const Options& options) {
-  t.Add({.key = key, .shape = Setting::kSection});
+  t.Add({.key = key, .shape = config::Setting::kSection});
   for (const auto& [name, unused] : options) {
     const Option* option = t.Take(options, name);
     if (name == "partitions" || name == "replication.factor") {
@@ -94,7 +94,7 @@ void TranslateTopicCreation(Translation& t) {
     if (group == "default") continue;
     const std::string key = absl::StrCat("kafka.topic_groups.", index++);
     Options options = Under(connector, absl::StrCat("topic.creation.", group, "."));
-    t.Add({.key = key, .shape = Setting::kSection});
+    t.Add({.key = key, .shape = config::Setting::kSection});
     for (const char* side : {"include", "exclude"}) {
       const Option* patterns = t.Take(options, side);
       t.SetList(absl::StrCat(key, ".", side), t.List(patterns), patterns);
@@ -104,4 +104,4 @@ void TranslateTopicCreation(Translation& t) {
   }
 }
 
-}  // namespace walpost::config::debezium
+}  // namespace walpost::debezium

@@ -1,0 +1,16 @@
+#include "config/control.h"
+
+#include <algorithm>
+
+#include "config/duration.h"
+#include "walpost/config.pb.h"
+
+namespace walpost::config {
+
+absl::Duration ReceiptsLifetime(const Config& config) {
+  const absl::Duration keep = ToDuration(config.receipts().keep());
+  if (!config.retention().has_older_than()) return keep;
+  return std::max(keep, ToDuration(config.retention().older_than()) + absl::Hours(7 * 24));
+}
+
+}  // namespace walpost::config
