@@ -8,7 +8,7 @@
 #include "control/drain.h"
 #include "control/orders.h"
 #include "control/tail.h"
-#include "health/survey.h"
+#include "health/status_facts.h"
 #include "service/wiring.h"
 
 namespace walpost::cli {
@@ -20,7 +20,7 @@ absl::Status Drain(Context& context) {
   ASSIGN_OR_RETURN(const absl::Duration timeout,
                    context.arguments().Duration("--timeout", absl::Minutes(5)));
   Connections connections(context.config(), service::RealWiring(), context.stop(),
-                          health::kSurveyTimeout);
+                          health::kStatusTimeout);
   ASSIGN_OR_RETURN(const report::DrainReport report, control::Drain(connections, timeout));
   context.Print(report, absl::StrFormat("Drained up to %s in %s.\n", report.drained_to_lsn(),
                                         HumanDuration(absl::Seconds(report.waited_seconds()))));

@@ -53,7 +53,7 @@ void DrawRelays(const StatusReport& status, Screen& screen) {
                 Colour::kYellow);
     }
   }
-  if (!standbys.empty()) screen.Cell("Standing by", kLabel).Line(absl::StrJoin(standbys, ", "));
+  if (!standbys.empty()) screen.Cell("StreamFacts by", kLabel).Line(absl::StrJoin(standbys, ", "));
 }
 
 void DrawStatus(const StatusReport& status, Screen& screen) {
@@ -195,7 +195,7 @@ absl::Status Doctor(Context& context) {
     return ConfigError("--standby goes with --for failover").Hint("See walpost doctor --help.");
 
   Connections connections(context.config(), service::RealWiring(), context.stop(),
-                          health::kSurveyTimeout);
+                          health::kStatusTimeout);
   const report::DoctorReport report = health::JudgeDoctorFacts(
       context.config(), options, health::GatherDoctorFacts(connections, options));
   context.json() ? context.Print(report, "") : ShowFindings(report, purpose);

@@ -78,12 +78,12 @@ absl::StatusOr<relay::ServerFacts> Connections::Inspect() {
   return postgres::InspectWithHistory(*postgres_, config_, *mapper_, stop_);
 }
 
-absl::StatusOr<Standing> Connections::ReadStanding() {
+absl::StatusOr<StreamFacts> Connections::ReadStream() {
   RETURN_IF_ERROR(Store().status());
-  Standing standing;
-  ASSIGN_OR_RETURN(standing.server, Inspect());
-  ASSIGN_OR_RETURN(standing.control, store_->Read());
-  return standing;
+  StreamFacts stream;
+  ASSIGN_OR_RETURN(stream.server, Inspect());
+  ASSIGN_OR_RETURN(stream.control, store_->Read());
+  return stream;
 }
 
 absl::Status Connections::LockSlot() {
@@ -101,15 +101,14 @@ absl::Status Connections::LockSlot() {
 }
 
 absl::Status Connections::RewriteCheckpoint(
-    const std::function<Checkpoint(const Standing&)>& make) {
+    const std::function<Checkpoint(const StreamFacts&)>& make) {
   RETURN_IF_ERROR(Store().status());
   ASSIGN_OR_RETURN(const uint64_t generation, store_->Claim());
   // A relay that takes the slot after this look claims a higher generation, and so wins.
-  ASSIGN_OR_RETURN(const Standing standing, ReadStanding());
-  if (standing.server.slot && standing.server.slot->holder_pid != 0)
-    return SlotIsHeld(standing.server);
+  ASSIGN_OR_RETURN(const StreamFacts stream, ReadStream());
+  if (stream.server.slot && stream.server.slot->holder_pid != 0) return SlotIsHeld(stream.server);
   ControlRecord record;
-  Checkpoint& checkpoint = *record.mutable_checkpoint() = make(standing);
+  Checkpoint& checkpoint = *record.mutable_checkpoint() = make(stream);
   checkpoint.set_generation(generation);
   // Whoever streams after a retirement stores no receipts.
   const bool keeps_receipts = checkpoint.receipts_generation() != 0 && !checkpoint.retired();

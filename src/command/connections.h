@@ -19,7 +19,7 @@ class Client;
 namespace walpost {
 
 // The slot and the checkpoint, read in the order that is safe beside a live relay.
-struct Standing {
+struct StreamFacts {
   relay::ServerFacts server;
   relay::ControlState control;
 };
@@ -47,7 +47,7 @@ class Connections {
   // Fails if a configured table does not exist.
   absl::StatusOr<std::vector<postgres::OutboxTable>> Tables();
   absl::StatusOr<relay::ServerFacts> Inspect();
-  absl::StatusOr<Standing> ReadStanding();
+  absl::StatusOr<StreamFacts> ReadStream();
 
   absl::StatusOr<relay::ControlState> ReadControl();
   absl::Status Write(const ControlRecord& record);
@@ -57,7 +57,7 @@ class Connections {
   // Deliberately replaces the checkpoint with what `make` gives for the server as it is then. Fails
   // with InUse if a relay holds the slot. Any receipts_generation but zero becomes the new
   // generation.
-  absl::Status RewriteCheckpoint(const std::function<Checkpoint(const Standing&)>& make);
+  absl::Status RewriteCheckpoint(const std::function<Checkpoint(const StreamFacts&)>& make);
 
  private:
   Config config_;

@@ -8,16 +8,16 @@
 
 namespace walpost {
 
-absl::StatusOr<Lsn> DeliveredUpTo(const Standing& standing) {
+absl::StatusOr<Lsn> DeliveredUpTo(const StreamFacts& stream) {
   // This also finds a slot that is ahead of the checkpoint.
-  RETURN_IF_ERROR(relay::JudgeContinuity(standing.server, standing.control.checkpoint).status());
-  RETURN_IF_ERROR(standing.server.setup);
-  return standing.control.checkpoint ? standing.server.slot->confirmed : Lsn{};
+  RETURN_IF_ERROR(relay::JudgeContinuity(stream.server, stream.control.checkpoint).status());
+  RETURN_IF_ERROR(stream.server.setup);
+  return stream.control.checkpoint ? stream.server.slot->confirmed : Lsn{};
 }
 
 absl::StatusOr<bool> IsDelivered(Connections& connections, Lsn x) {
-  ASSIGN_OR_RETURN(const Standing standing, connections.ReadStanding());
-  ASSIGN_OR_RETURN(const Lsn delivered, DeliveredUpTo(standing));
+  ASSIGN_OR_RETURN(const StreamFacts stream, connections.ReadStream());
+  ASSIGN_OR_RETURN(const Lsn delivered, DeliveredUpTo(stream));
   return x <= delivered;
 }
 

@@ -8,7 +8,7 @@ namespace walpost {
 
 // The stream has dealt with all that commits before this; zero before the first checkpoint. Fails
 // if continuity is broken, or if the set-up keeps an outbox's rows out of the stream. Pure.
-absl::StatusOr<Lsn> DeliveredUpTo(const Standing& standing);
+absl::StatusOr<Lsn> DeliveredUpTo(const StreamFacts& stream);
 
 // Looks once. `x` must have been read through the same connections.
 absl::StatusOr<bool> IsDelivered(Connections& connections, Lsn x);

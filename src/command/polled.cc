@@ -22,17 +22,18 @@ absl::Status RequireWalSource(const Config& config) {
       .Hint("If the server has logical replication, add --set source=wal.");
 }
 
-absl::StatusOr<postgres::Backlog> ReadUnsent(Connections& connections, const relay::Orders& orders,
-                                             const std::string& condition) {
+absl::StatusOr<postgres::UnsentRows> ReadUnsent(Connections& connections,
+                                                const relay::Orders& orders,
+                                                const std::string& condition) {
   ASSIGN_OR_RETURN(const auto tables, FindTables(connections));
-  return postgres::ReadBacklog(**connections.Postgres(), tables, orders, condition);
+  return postgres::FindUnsent(**connections.Postgres(), tables, orders, condition);
 }
 
 absl::StatusOr<bool> AwaitMarked(Connections& connections, uint64_t transaction,
                                  absl::Duration timeout) {
   ASSIGN_OR_RETURN(const relay::ControlState control, connections.ReadControl());
   for (const absl::Time deadline = MonotonicNow() + timeout;;) {
-    ASSIGN_OR_RETURN(const postgres::Backlog left,
+    ASSIGN_OR_RETURN(const postgres::UnsentRows left,
                      ReadUnsent(connections, control.orders, postgres::WrittenBefore(transaction)));
     if (!left.any || MonotonicNow() >= deadline) return !left.any;
     if (!connections.stop().Sleep(absl::Milliseconds(100))) return Outage("interrupted");

@@ -12,8 +12,9 @@ namespace walpost {
 // The refusal of a command that works on the WAL.
 absl::Status RequireWalSource(const Config& config);
 
-absl::StatusOr<postgres::Backlog> ReadUnsent(Connections& connections, const relay::Orders& orders,
-                                             const std::string& condition = "true");
+absl::StatusOr<postgres::UnsentRows> ReadUnsent(Connections& connections,
+                                                const relay::Orders& orders,
+                                                const std::string& condition = "true");
 
 // Looks until the rows written before `transaction` are marked or skipped. Gives false once
 // `timeout` has passed.

@@ -21,20 +21,20 @@ constexpr absl::Duration kRound = absl::Seconds(2);
 
 absl::Status CheckCovered(Connections& connections) {
   if (connections.config().source() == Config::POLL) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Standing standing, connections.ReadStanding());
-  return coverage::CheckCovered(connections, standing);
+  ASSIGN_OR_RETURN(const StreamFacts stream, connections.ReadStream());
+  return coverage::CheckCovered(connections, stream);
 }
 
 // With no relay to move it, the slot falls behind other tables' WAL though no event is waiting.
 bool NothingWaits(Connections& connections, Lsn x) {
-  const absl::StatusOr<Standing> standing = connections.ReadStanding();
-  if (!standing.ok() || !DeliveredUpTo(*standing).ok()) return false;
+  const absl::StatusOr<StreamFacts> stream = connections.ReadStream();
+  if (!stream.ok() || !DeliveredUpTo(*stream).ok()) return false;
   bool waits = false;
   const auto note = [&](const postgres::PeekedEvent& /*event*/) {
     waits = true;
     return false;
   };
-  return PeekBacklog(connections, *standing, x, kRound, note).ok() && !waits;
+  return PeekBacklog(connections, *stream, x, kRound, note).ok() && !waits;
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "command/polled.h"
 #include "control/skip_order.h"
-#include "health/survey.h"
+#include "health/status_facts.h"
 #include "outbox/event_name.h"
 #include "relay/continuity.h"
 
@@ -20,25 +20,25 @@ namespace {
 constexpr absl::Duration kObedienceTime = absl::Seconds(3);
 
 // An order needs only Kafka. But under a mistaken name, it would seem to work and reach nobody.
-absl::StatusOr<health::Survey> FindRelay(Connections& connections) {
-  health::Survey survey = health::TakeSurvey(connections);
-  RETURN_IF_ERROR(survey.control.status());
-  if (survey.control->checkpoint || !survey.relays.empty()) return survey;
-  RETURN_IF_ERROR(survey.server.status());
-  if (connections.config().source() == Config::POLL) return survey;
-  RETURN_IF_ERROR(relay::JudgeHistory(*survey.server, std::nullopt).status());
-  return survey;
+absl::StatusOr<health::StatusFacts> FindRelay(Connections& connections) {
+  health::StatusFacts observed = health::GatherStatusFacts(connections);
+  RETURN_IF_ERROR(observed.control.status());
+  if (observed.control->checkpoint || !observed.relays.empty()) return observed;
+  RETURN_IF_ERROR(observed.server.status());
+  if (connections.config().source() == Config::POLL) return observed;
+  RETURN_IF_ERROR(relay::JudgeHistory(*observed.server, std::nullopt).status());
+  return observed;
 }
 
 absl::StatusOr<report::OrderReport> Give(
-    Connections& connections, const health::Survey& survey, const char* name,
+    Connections& connections, const health::StatusFacts& observed, const char* name,
     const ControlRecord& order, const std::function<bool(const report::RelayStatus&)>& obeyed) {
   RETURN_IF_ERROR(connections.Write(order));
   report::OrderReport report;
   report.set_name(connections.config().name());
   report.set_order(name);
   report.set_event_id(Printable(order.skip().event_id()));
-  if (survey.active() == nullptr) return report;
+  if (observed.active() == nullptr) return report;
   for (const absl::Time deadline = MonotonicNow() + kObedienceTime; MonotonicNow() < deadline;) {
     const auto relays = health::ReadBeacons(**connections.Postgres(), report.name());
     if (!relays.ok() || relays->empty()) break;
@@ -52,36 +52,36 @@ absl::StatusOr<report::OrderReport> Give(
 
 absl::StatusOr<report::OrderReport> SetPaused(Connections& connections, bool paused,
                                               const std::string& reason) {
-  ASSIGN_OR_RETURN(const health::Survey survey, FindRelay(connections));
+  ASSIGN_OR_RETURN(const health::StatusFacts observed, FindRelay(connections));
   ControlRecord order;
   order.mutable_pause()->set_paused(paused);
   order.mutable_pause()->set_reason(Printable(reason));
   order.mutable_pause()->set_by(Operator());
   return Give(
-      connections, survey, paused ? "paused" : "resumed", order,
+      connections, observed, paused ? "paused" : "resumed", order,
       [&](const report::RelayStatus& relay) { return (relay.state() == "paused") == paused; });
 }
 
 absl::StatusOr<report::OrderReport> Skip(Connections& connections, const std::string& id,
                                          const std::string& reason) {
-  ASSIGN_OR_RETURN(const health::Survey survey, FindRelay(connections));
-  RETURN_IF_ERROR(survey.server.status());
+  ASSIGN_OR_RETURN(const health::StatusFacts observed, FindRelay(connections));
+  RETURN_IF_ERROR(observed.server.status());
   ControlRecord order;
   ASSIGN_OR_RETURN(
       *order.mutable_skip(),
-      DraftSkipOrder(connections, survey.standing(), id,
-                     survey.active() == nullptr ? "" : survey.active()->status.halted_event()));
+      DraftSkipOrder(connections, observed.stream(), id,
+                     observed.active() == nullptr ? "" : observed.active()->status.halted_event()));
   order.mutable_skip()->set_reason(Printable(reason));
   order.mutable_skip()->set_by(Operator());
-  return Give(connections, survey, "skipped", order, [&](const report::RelayStatus& relay) {
-    return relay.events_skipped() > survey.active()->status.events_skipped();
+  return Give(connections, observed, "skipped", order, [&](const report::RelayStatus& relay) {
+    return relay.events_skipped() > observed.active()->status.events_skipped();
   });
 }
 
 absl::StatusOr<report::OrderReport> Decide(Connections& connections, uint32_t oid,
                                            const std::optional<std::string>& outbox) {
   RETURN_IF_ERROR(RequireWalSource(connections.config()));
-  ASSIGN_OR_RETURN(const health::Survey survey, FindRelay(connections));
+  ASSIGN_OR_RETURN(const health::StatusFacts observed, FindRelay(connections));
   ControlRecord order;
   order.mutable_decision()->set_oid(oid);
   order.mutable_decision()->set_by(Operator());
@@ -97,7 +97,7 @@ absl::StatusOr<report::OrderReport> Decide(Connections& connections, uint32_t oi
     }
     order.mutable_decision()->set_outbox(tables.front().Display());
   }
-  return Give(connections, survey, "decided", order,
+  return Give(connections, observed, "decided", order,
               [](const report::RelayStatus& relay) { return relay.state() != "halted"; });
 }
 

@@ -56,7 +56,7 @@ absl::Status FindRows(Connections& connections, const std::string& typed, Candid
                         });
 }
 
-absl::Status FindInSlot(Connections& connections, const Standing& standing,
+absl::Status FindInSlot(Connections& connections, const StreamFacts& stream,
                         const std::string& typed, Candidates& candidates) {
   const auto note = [&](const postgres::PeekedEvent& event) {
     const std::string id =
@@ -69,22 +69,21 @@ absl::Status FindInSlot(Connections& connections, const Standing& standing,
       candidate.order.set_through_ordinal(event.position.ordinal);
     }
     // Another table may have the id too.
-    return id == typed && standing.server.origin.tables_size() > 1;
+    return id == typed && stream.server.origin.tables_size() > 1;
   };
-  if (!standing.server.slot || !standing.server.slot->invalidated.empty()) return absl::OkStatus();
+  if (!stream.server.slot || !stream.server.slot->invalidated.empty()) return absl::OkStatus();
   // Whatever broke continuity, recover reads what the slot holds.
-  const bool intact = relay::JudgeContinuity(standing.server, standing.control.checkpoint).ok();
-  if (intact) return PeekBacklog(connections, standing, standing.server.wal_end, kSearchTime, note);
-  return PeekSlot(connections, standing,
-                  {.until = standing.server.wal_end, .deadline = MonotonicNow() + kSearchTime},
-                  note);
+  const bool intact = relay::JudgeContinuity(stream.server, stream.control.checkpoint).ok();
+  if (intact) return PeekBacklog(connections, stream, stream.server.wal_end, kSearchTime, note);
+  return PeekSlot(connections, stream,
+                  {.until = stream.server.wal_end, .deadline = MonotonicNow() + kSearchTime}, note);
 }
 
 // For an event that could be looked up neither in the slot nor in a table.
-absl::Status TakeOnTrust(const Standing& standing, const std::string& typed,
+absl::Status TakeOnTrust(const StreamFacts& stream, const std::string& typed,
                          Candidates& candidates) {
   std::set<std::string> tables;
-  for (const Membership& table : standing.server.origin.tables()) {
+  for (const Membership& table : stream.server.origin.tables()) {
     tables.insert(table.table());
     if (const auto id = outbox::IdAfterTable(typed, table.table()))
       Add(candidates, table.table(), *id).waiting = true;
@@ -97,18 +96,17 @@ absl::Status TakeOnTrust(const Standing& standing, const std::string& typed,
 
 }  // namespace
 
-absl::StatusOr<SkipOrder> DraftSkipOrder(Connections& connections, const Standing& standing,
+absl::StatusOr<SkipOrder> DraftSkipOrder(Connections& connections, const StreamFacts& stream,
                                          const std::string& typed, const std::string& halted) {
   Candidates candidates;
   // The order needs no right to read the table, and the table may no longer fit.
   const absl::Status rows = FindRows(connections, typed, candidates);
   if (!AccessError.Is(rows) && !ConfigError.Is(rows)) RETURN_IF_ERROR(rows);
-  const absl::Status searched = FindInSlot(connections, standing, typed, candidates);
+  const absl::Status searched = FindInSlot(connections, stream, typed, candidates);
   if (connections.stop().raised()) return Outage("interrupted");
   LOG_IF(WARNING, !searched.ok()) << "could not look for the event in the slot: "
                                   << MessageOf(searched);
-  if (!searched.ok() && candidates.empty())
-    RETURN_IF_ERROR(TakeOnTrust(standing, typed, candidates));
+  if (!searched.ok() && candidates.empty()) RETURN_IF_ERROR(TakeOnTrust(stream, typed, candidates));
   std::set<std::string> tables;
   for (const auto& [table, candidate] : candidates) tables.insert(table);
   if (tables.size() > 1) return AmbiguousId(typed, tables);
@@ -116,7 +114,7 @@ absl::StatusOr<SkipOrder> DraftSkipOrder(Connections& connections, const Standin
     SkipOrder order = candidates.begin()->second.order;
     // It covers nothing that is committed from now on.
     if (!searched.ok() && order.through_lsn() == 0)
-      order.set_through_lsn(standing.server.wal_end.value);
+      order.set_through_lsn(stream.server.wal_end.value);
     return order;
   }
   if (!candidates.empty() && candidates.begin()->second.parked) {

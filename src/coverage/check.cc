@@ -29,8 +29,8 @@ class RowCheck {
         gate_(gate),
         vantage_(vantage),
         duty_(duty),
-        courier_(connections, vantage.standing.control.orders,
-                 vantage.standing.server.slot->confirmed) {}
+        courier_(connections, vantage.stream.control.orders,
+                 vantage.stream.server.slot->confirmed) {}
 
   // Gives false if the relay does not get far enough for that just now.
   absl::StatusOr<bool> Run(postgres::Connection& snapshot,
@@ -103,7 +103,7 @@ absl::Status RowCheck::Note(receipts::EventSet& events) {
 absl::StatusOr<bool> RowCheck::Send(receipts::Census& census) {
   const auto wanted = [&](const Event& event) { return Choose(event) == Action::kSend; };
   if (std::ranges::none_of(census.events().all(), wanted)) return true;
-  if (vantage_.standing.control.orders.pause) return false;
+  if (vantage_.stream.control.orders.pause) return false;
   relay::Position turn;
   bool stuck = false;
   const auto send = [&](Event&, const receipts::CensusRow& row) -> absl::Status {
@@ -118,7 +118,7 @@ absl::StatusOr<bool> RowCheck::Send(receipts::Census& census) {
     return sent.ok() && holding();
   };
   if (holding() && !vantage_.passed)
-    RETURN_IF_ERROR(PeekSlot(connections_, vantage_.standing, {.until = vantage_.end}, take_turn));
+    RETURN_IF_ERROR(PeekSlot(connections_, vantage_.stream, {.until = vantage_.end}, take_turn));
   turn = {vantage_.end};
   if (sent.ok()) sent = census.Revisit(wanted, send);
   if (stuck) return false;
@@ -130,7 +130,7 @@ absl::StatusOr<bool> RowCheck::Send(receipts::Census& census) {
 absl::StatusOr<bool> RowCheck::Run(postgres::Connection& snapshot,
                                    const std::vector<Selection>& selections) {
   receipts::Census census(
-      connections_, snapshot, selections, vantage_.standing.control.orders,
+      connections_, snapshot, selections, vantage_.stream.control.orders,
       {.batch = receipts::Census::kBoundedBatch, .ordered = duty_ != Roster::INHERITED});
   while (true) {
     if (!vantage_.passed && !holding()) {
@@ -185,21 +185,21 @@ class Round {
 
   Connections& connections_;
   Gate& gate_;
-  Standing standing_;
+  StreamFacts stream_;
   Checked checked_;
   uint64_t lacking_ = 0;
   uint64_t unproven_ = 0;
 };
 
 absl::Status Round::Record(Roster::Duty first_duty) {
-  ASSIGN_OR_RETURN(standing_, connections_.ReadStanding());
-  RETURN_IF_ERROR(standing_.server.setup);
-  const Roster* const known = standing_.control.RosterOf(standing_.server.origin);
-  const int64_t since_us = standing_.control.keeps_receipts()
-                               ? standing_.control.checkpoint->receipts_since_us()
+  ASSIGN_OR_RETURN(stream_, connections_.ReadStream());
+  RETURN_IF_ERROR(stream_.server.setup);
+  const Roster* const known = stream_.control.RosterOf(stream_.server.origin);
+  const int64_t since_us = stream_.control.keeps_receipts()
+                               ? stream_.control.checkpoint->receipts_since_us()
                            : known != nullptr ? known->receipts_since_us()
                                               : 0;
-  checked_.roster = UpdateRoster(known, standing_.server, first_duty, since_us, absl::Now());
+  checked_.roster = UpdateRoster(known, stream_.server, first_duty, since_us, absl::Now());
   if (known != nullptr && known->SerializeAsString() == checked_.roster.SerializeAsString())
     return absl::OkStatus();
   return StoreRoster(connections_, checked_.roster);
@@ -211,7 +211,7 @@ absl::Status Round::CheckRows(std::vector<Unchecked>& unchecked) {
   for (const Roster::Duty duty :
        {Roster::SEND_ALL, Roster::SEND_MISSING, Roster::ADOPTED, Roster::INHERITED}) {
     ASSIGN_OR_RETURN(const std::vector<Selection> selections,
-                     SelectRelations(connections_, standing_.server, filled, duty));
+                     SelectRelations(connections_, stream_.server, filled, duty));
     if (selections.empty()) continue;
     if (duty == Roster::INHERITED) gate_.Open();
     ASSIGN_OR_RETURN(postgres::Connection snapshot, OpenSnapshot(connections_));
@@ -248,32 +248,32 @@ absl::Status Round::CheckRows(std::vector<Unchecked>& unchecked) {
 
 absl::Status Round::ProveHorizon() {
   ASSIGN_OR_RETURN(const absl::Time kept_since, (*connections_.Store())->ReceiptsKeptSince());
-  standing_.control.roster = checked_.roster;
-  const absl::Time begin = receipts::ReceiptsBegin(standing_, kept_since);
+  stream_.control.roster = checked_.roster;
+  const absl::Time begin = receipts::ReceiptsBegin(stream_, kept_since);
   if (begin != absl::InfiniteFuture())
-    checked_.roster.set_proven_horizon_us(absl::ToUnixMicros(begin));
+    checked_.roster.set_proven_since_us(absl::ToUnixMicros(begin));
   return absl::OkStatus();
 }
 
 absl::StatusOr<Checked> Round::Run(Roster::Duty first_duty) {
   RETURN_IF_ERROR(connections_.LockSlot());
   RETURN_IF_ERROR(Record(first_duty));
-  if (std::ranges::count(standing_.server.relations, relay::RelationFacts::Obstacle::kUnpublished,
+  if (std::ranges::count(stream_.server.relations, relay::RelationFacts::Obstacle::kUnpublished,
                          &relay::RelationFacts::obstacle) > 0) {
     // Or the stream would bring a relation's new rows before its older ones are sent.
     if (MonotonicNow() >= gate_.deadline()) gate_.Close();
     gate_.AwaitTurn(connections_.stop());
-    ASSIGN_OR_RETURN(const bool published, PublishDescendants(connections_, standing_.server));
+    ASSIGN_OR_RETURN(const bool published, PublishDescendants(connections_, stream_.server));
     if (published) RETURN_IF_ERROR(Record(first_duty));
   }
-  checked_.problem = FindObstacle(standing_.server);
-  std::vector<Unchecked> unchecked = FindUnchecked(checked_.roster, standing_.server);
-  if (unchecked.empty() || !standing_.control.keeps_receipts()) return checked_;
+  checked_.problem = FindObstacle(stream_.server);
+  std::vector<Unchecked> unchecked = FindUnchecked(checked_.roster, stream_.server);
+  if (unchecked.empty() || !stream_.control.keeps_receipts()) return checked_;
   ASSIGN_OR_RETURN(const bool writers_ended,
                    AwaitWriters(connections_, unchecked, kWritersPatience));
   RETURN_IF_ERROR(CheckRows(unchecked));
-  const bool all = unchecked.size() == standing_.server.relations.size();
-  if (all || lacking_ > standing_.control.rows_without_receipt())
+  const bool all = unchecked.size() == stream_.server.relations.size();
+  if (all || lacking_ > stream_.control.rows_without_receipt())
     RETURN_IF_ERROR(receipts::ReportShortfall(connections_, "audit", lacking_, all));
   if (!writers_ended || unchecked.empty()) return checked_;
   MarkChecked(unchecked, checked_.roster);

@@ -145,13 +145,13 @@ absl::StatusOr<std::vector<Selection>> SelectRelations(Connections& connections,
   return selections;
 }
 
-absl::Status CheckCovered(Connections& connections, const Standing& standing) {
-  RETURN_IF_ERROR(FindObstacle(standing.server));
+absl::Status CheckCovered(Connections& connections, const StreamFacts& stream) {
+  RETURN_IF_ERROR(FindObstacle(stream.server));
   // Without receipts, no relay can check.
-  if (!standing.control.keeps_receipts()) return absl::OkStatus();
-  const Roster* const roster = standing.control.RosterOf(standing.server.origin);
+  if (!stream.control.keeps_receipts()) return absl::OkStatus();
+  const Roster* const roster = stream.control.RosterOf(stream.server.origin);
   std::vector<Unchecked> unchecked =
-      FindUnchecked(roster != nullptr ? *roster : Roster::default_instance(), standing.server);
+      FindUnchecked(roster != nullptr ? *roster : Roster::default_instance(), stream.server);
   if (unchecked.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(unchecked, WithoutEmpty(connections, unchecked));
   if (unchecked.empty()) return absl::OkStatus();

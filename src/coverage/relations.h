@@ -31,6 +31,6 @@ absl::StatusOr<std::vector<Selection>> SelectRelations(Connections& connections,
 
 // Fails unless the slot carries every part of the outbox, and all that it may not have carried has
 // been checked.
-absl::Status CheckCovered(Connections& connections, const Standing& standing);
+absl::Status CheckCovered(Connections& connections, const StreamFacts& stream);
 
 }  // namespace walpost::coverage

@@ -73,7 +73,7 @@ absl::StatusOr<report::DiffReport> Differ::Run() {
   ASSIGN_OR_RETURN(kafka::History history,
                    kafka::History::Open(config.kafka(), connections_.stop()));
   // Says at once if Kafka cannot be reached.
-  RETURN_IF_ERROR(connections_.ReadStanding().status());
+  RETURN_IF_ERROR(connections_.ReadStream().status());
   RETURN_IF_ERROR(Collect());
 
   const absl::Time deadline = MonotonicNow() + options_.timeout;

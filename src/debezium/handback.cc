@@ -39,7 +39,7 @@ class Giver {
 };
 
 absl::StatusOr<report::SwitchReport> Giver::Run() {
-  if (switch_.holder() == Holder::kDebezium && !IsLive(switch_.standing())) {
+  if (switch_.holder() == Holder::kDebezium && !IsLive(switch_.stream())) {
     return switch_.Finish(report_);
   }
   RETURN_IF_ERROR(Check());
@@ -57,13 +57,13 @@ absl::StatusOr<report::SwitchReport> Giver::Run() {
 }
 
 absl::Status Giver::Check() const {
-  const Standing& standing = switch_.standing();
-  if (!standing.control.checkpoint) {
+  const StreamFacts& stream = switch_.stream();
+  if (!stream.control.checkpoint) {
     return ConfigError("there is no checkpoint named %s", Quoted(connections_.config().name()))
         .Hint("Run this with the relay's own configuration.");
   }
   if (switch_.holder() == Holder::kDebezium) {
-    return Error(SlotIsHeld(standing.server))
+    return Error(SlotIsHeld(stream.server))
         .Hint(
             "Debezium was resumed without a handback. Stop it, or run walpost debezium takeover.");
   }
@@ -77,8 +77,8 @@ absl::Status Giver::Check() const {
     return Failure("Debezium would send the payloads without walpost's encryption or envelope")
         .Hint("Give --force if the consumers, and whoever can read the topics, may have them so.");
   }
-  if (IsLive(standing)) {
-    RETURN_IF_ERROR(relay::JudgeContinuity(standing.server, standing.control.checkpoint).status());
+  if (IsLive(stream)) {
+    RETURN_IF_ERROR(relay::JudgeContinuity(stream.server, stream.control.checkpoint).status());
   }
   return CheckQuarantine();
 }
@@ -139,19 +139,19 @@ absl::StatusOr<Lsn> Giver::FinishTransaction(const LastDelivered& last) {
 
 // Gives the position before which Kafka has everything, and after which nothing.
 absl::StatusOr<Lsn> Giver::Retire() {
-  ASSIGN_OR_RETURN(const Standing standing, connections_.ReadStanding());
-  const Checkpoint stored = standing.control.checkpoint.value_or(Checkpoint());
+  ASSIGN_OR_RETURN(const StreamFacts stream, connections_.ReadStream());
+  const Checkpoint stored = stream.control.checkpoint.value_or(Checkpoint());
   if (stored.retired()) {
     // LSNs of another server, or from before a failover, say nothing about this slot.
-    const bool same_history = stored.origin().system_id() == standing.server.origin.system_id() &&
-                              stored.origin().timeline() == standing.server.origin.timeline() &&
-                              stored.origin().slot() == standing.server.origin.slot();
+    const bool same_history = stored.origin().system_id() == stream.server.origin.system_id() &&
+                              stored.origin().timeline() == stream.server.origin.timeline() &&
+                              stored.origin().slot() == stream.server.origin.slot();
     return same_history ? Lsn{stored.position()} : Lsn{};
   }
   RETURN_IF_ERROR(CheckQuarantine());
   ASSIGN_OR_RETURN(Checkpoint retired,
-                   relay::JudgeContinuity(standing.server, standing.control.checkpoint));
-  if (Lsn{retired.last_delivered().commit_lsn()} >= standing.server.slot->confirmed) {
+                   relay::JudgeContinuity(stream.server, stream.control.checkpoint));
+  if (Lsn{retired.last_delivered().commit_lsn()} >= stream.server.slot->confirmed) {
     ASSIGN_OR_RETURN(const Lsn end, FinishTransaction(retired.last_delivered()));
     retired.set_position(std::max(retired.position(), end.value));
     if (end.value > retired.last_delivered().commit_lsn()) {
@@ -160,7 +160,7 @@ absl::StatusOr<Lsn> Giver::Retire() {
   }
   retired.set_retired(true);
   bool untouched = false;
-  RETURN_IF_ERROR(connections_.RewriteCheckpoint([&](const Standing& now) {
+  RETURN_IF_ERROR(connections_.RewriteCheckpoint([&](const StreamFacts& now) {
     const Checkpoint latest = now.control.checkpoint.value_or(stored);
     untouched = latest.generation() == stored.generation();
     return untouched ? retired : latest;

@@ -10,8 +10,8 @@
 
 namespace walpost::debezium {
 
-bool IsLive(const Standing& standing) {
-  return standing.control.checkpoint && !standing.control.checkpoint->retired();
+bool IsLive(const StreamFacts& stream) {
+  return stream.control.checkpoint && !stream.control.checkpoint->retired();
 }
 
 absl::StatusOr<Switch> Switch::Begin(Connections& connections, const SwitchOptions& options) {
@@ -19,15 +19,15 @@ absl::StatusOr<Switch> Switch::Begin(Connections& connections, const SwitchOptio
                    Connector::Find(connections.config(), options.connect_url, connections.stop()));
   Switch begun(connections, options, std::move(connector));
   RETURN_IF_ERROR(connections.LockSlot());
-  ASSIGN_OR_RETURN(begun.standing_, connections.ReadStanding());
-  const relay::ServerFacts& server = begun.standing_.server;
-  if (!server.slot && !IsLive(begun.standing_)) {
+  ASSIGN_OR_RETURN(begun.stream_, connections.ReadStream());
+  const relay::ServerFacts& server = begun.stream_.server;
+  if (!server.slot && !IsLive(begun.stream_)) {
     return ConfigError("replication slot %s does not exist", Quoted(server.origin.slot()))
         .Hint("Set postgres.slot to the connector's slot.name; walpost slot list shows them all.");
   }
-  RETURN_IF_ERROR(relay::JudgeContinuity(
-                      server, server.slot ? std::nullopt : begun.standing_.control.checkpoint)
-                      .status());
+  RETURN_IF_ERROR(
+      relay::JudgeContinuity(server, server.slot ? std::nullopt : begun.stream_.control.checkpoint)
+          .status());
   ASSIGN_OR_RETURN(begun.holder_, begun.ReadHolder());
   return begun;
 }
@@ -77,7 +77,7 @@ absl::Status Switch::Peek(const LastDelivered& after, const Watch& watch,
                              postgres::WalSource::Slot::kCopy);
   ASSIGN_OR_RETURN(const bool open, source.Open());
   if (!open) return Failure("the slot was dropped or invalidated a moment ago");
-  source.Recall(standing_.control);
+  source.Recall(stream_.control);
   const auto with_frame = [&](const relay::Item& item, relay::Position position) {
     return watch(item, position, source.frame());
   };

@@ -39,7 +39,7 @@ class Switch {
 
   const Connector& connector() const { return connector_; }
   // As they were at the beginning.
-  const Standing& standing() const { return standing_; }
+  const StreamFacts& stream() const { return stream_; }
   Holder holder() const { return holder_; }
 
   absl::StatusOr<Holder> ReadHolder() const;
@@ -65,11 +65,11 @@ class Switch {
   Connections* connections_;
   const SwitchOptions* options_;
   Connector connector_;
-  Standing standing_;
+  StreamFacts stream_;
   Holder holder_ = Holder::kNobody;
 };
 
 // Whether there is a checkpoint that a relay would carry on from.
-bool IsLive(const Standing& standing);
+bool IsLive(const StreamFacts& stream);
 
 }  // namespace walpost::debezium

@@ -28,7 +28,7 @@ class Taker {
   absl::Status Check() const;
   absl::Status CheckStream() const;
   absl::Status CheckOffset(const std::optional<Offset>& offset) const;
-  absl::StatusOr<Checkpoint> StartingPoint(const Standing& standing,
+  absl::StatusOr<Checkpoint> StartingPoint(const StreamFacts& stream,
                                            const std::optional<Offset>& offset) const;
   absl::Status KeepRelaysOut() const;
   absl::Status Stop();
@@ -42,10 +42,10 @@ class Taker {
 };
 
 absl::StatusOr<report::SwitchReport> Taker::Run() {
-  if (IsLive(switch_.standing()) && switch_.holder() == Holder::kOther) {
+  if (IsLive(switch_.stream()) && switch_.holder() == Holder::kOther) {
     // A relay has the slot already, but the connector may be waiting for it.
-    ASSIGN_OR_RETURN(const Standing standing, connections_.ReadStanding());
-    if (relay::JudgeContinuity(standing.server, standing.control.checkpoint).ok()) {
+    ASSIGN_OR_RETURN(const StreamFacts stream, connections_.ReadStream());
+    if (relay::JudgeContinuity(stream.server, stream.control.checkpoint).ok()) {
       if (connector().api() != nullptr) RETURN_IF_ERROR(switch_.StopConnector());
       return switch_.Finish(report_);
     }
@@ -81,7 +81,7 @@ absl::Status Taker::Check() const {
   RETURN_IF_ERROR(CheckStream());
   ASSIGN_OR_RETURN(const std::optional<Offset> offset, connector().ReadOffset());
   RETURN_IF_ERROR(CheckOffset(offset));
-  return StartingPoint(switch_.standing(), offset).status();
+  return StartingPoint(switch_.stream(), offset).status();
 }
 
 // The columns, the right to stream, and room for a copy of the slot.
@@ -109,29 +109,29 @@ absl::Status Taker::CheckOffset(const std::optional<Offset>& offset) const {
           "run walpost verify --repair afterwards.");
 }
 
-absl::StatusOr<Checkpoint> Taker::StartingPoint(const Standing& standing,
+absl::StatusOr<Checkpoint> Taker::StartingPoint(const StreamFacts& stream,
                                                 const std::optional<Offset>& offset) const {
-  if (!IsLive(standing) || !standing.server.slot) {
-    return relay::JudgeContinuity(standing.server, std::nullopt);
+  if (!IsLive(stream) || !stream.server.slot) {
+    return relay::JudgeContinuity(stream.server, std::nullopt);
   }
   // A slot ahead of the checkpoint is no gap as far as Debezium has read it since.
-  Checkpoint stored = *standing.control.checkpoint;
-  const Lsn slot = standing.server.slot->confirmed;
+  Checkpoint stored = *stream.control.checkpoint;
+  const Lsn slot = stream.server.slot->confirmed;
   if (offset ? std::max(offset->commit_end, offset->change) >= slot
              : switch_.holder() == Holder::kDebezium) {
     stored.set_position(std::max(stored.position(), slot.value));
   }
-  return relay::JudgeContinuity(standing.server, stored);
+  return relay::JudgeContinuity(stream.server, stored);
 }
 
 // With no checkpoint, a relay that is started too early would adopt the slot without the offset.
 absl::Status Taker::KeepRelaysOut() const {
-  if (switch_.standing().control.checkpoint) return absl::OkStatus();
+  if (switch_.stream().control.checkpoint) return absl::OkStatus();
   ASSIGN_OR_RETURN(relay::ControlStore* const store, connections_.Store());
   ASSIGN_OR_RETURN(const uint64_t generation, store->Claim());
   ControlRecord record;
   Checkpoint& placeholder = *record.mutable_checkpoint();
-  *placeholder.mutable_origin() = switch_.standing().server.origin;
+  *placeholder.mutable_origin() = switch_.stream().server.origin;
   placeholder.set_generation(generation);
   placeholder.set_retired(true);
   return store->Write(record);
@@ -182,7 +182,7 @@ absl::Status Taker::Adopt() {
     report_.add_notes("No stored offset was found, so Debezium's last events may be repeated.");
   }
   absl::Status status;
-  RETURN_IF_ERROR(connections_.RewriteCheckpoint([&](const Standing& now) {
+  RETURN_IF_ERROR(connections_.RewriteCheckpoint([&](const StreamFacts& now) {
     absl::StatusOr<Checkpoint> start = StartingPoint(now, offset);
     status = start.status();
     if (!start.ok()) return now.control.checkpoint.value_or(Checkpoint());

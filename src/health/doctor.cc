@@ -15,11 +15,11 @@ namespace {
 using report::Diagnosis;
 using report::Finding;
 
-void CheckDelivery(const Config& config, const Survey& survey, Findings& findings) {
+void CheckDelivery(const Config& config, const StatusFacts& observed, Findings& findings) {
   findings.Begin("continuity", "the slot carries on from what Kafka has");
-  findings.Fail(relay::JudgeContinuity(*survey.server, survey.control->checkpoint).status());
+  findings.Fail(relay::JudgeContinuity(*observed.server, observed.control->checkpoint).status());
 
-  report::StatusReport status = JudgeStatus(config, survey);
+  report::StatusReport status = JudgeStatus(config, observed);
   const Diagnosis::Bottleneck bottleneck = status.diagnosis().bottleneck();
   // Other checks have reported these.
   if (bottleneck == Diagnosis::CONTINUITY || bottleneck == Diagnosis::SETUP) return;
@@ -30,9 +30,9 @@ void CheckDelivery(const Config& config, const Survey& survey, Findings& finding
     status.set_healthy(false);
     meant ? findings.Warn(VerdictOf(status)) : findings.Fail(VerdictOf(status));
   }
-  if (bottleneck != Diagnosis::HALTED_EVENT && !survey.backlog->fault.ok()) {
-    findings.Fail(WithContext(survey.backlog->fault,
-                              "cannot send event " + Quoted(survey.backlog->faulty_id)));
+  if (bottleneck != Diagnosis::HALTED_EVENT && !observed.backlog->fault.ok()) {
+    findings.Fail(WithContext(observed.backlog->fault,
+                              "cannot send event " + Quoted(observed.backlog->faulty_id)));
   }
   if (status.has_receipts()) {
     findings.Warn(Failure("%s", status.receipts().message()).Hint("%s", status.receipts().hint()));
@@ -84,8 +84,8 @@ report::DoctorReport JudgeDoctorFacts(const Config& config, const DoctorOptions&
   CheckPostgres(config, facts, findings);
   if (facts.postgres.ok()) CheckPrivacy(*facts.postgres, findings);
   CheckKafka(config, facts, findings);
-  if (!facts.postgres.ok() || !facts.survey.server.ok()) return findings.Take();
-  if (facts.survey.control.ok()) CheckDelivery(config, facts.survey, findings);
+  if (!facts.postgres.ok() || !facts.observed.server.ok()) return findings.Take();
+  if (facts.observed.control.ok()) CheckDelivery(config, facts.observed, findings);
   if (options.purpose == DoctorOptions::Purpose::kFailover) CheckFailover(facts, findings);
   if (options.purpose == DoctorOptions::Purpose::kUpgrade) CheckUpgrade(facts, findings);
   return findings.Take();

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "health/doctor_sample.h"
-#include "health/survey.h"
+#include "health/status_facts.h"
 #include "postgres/table_access.h"
 #include "walpost/report/operations.pb.h"
 #include "walpost/report/setup.pb.h"
@@ -58,7 +58,7 @@ struct StandbyFacts {
 };
 
 struct DoctorFacts {
-  Survey survey;  // Its topics include those that rows of the table would go to.
+  StatusFacts observed;  // Its topics include those that rows of the table would go to.
   absl::StatusOr<PostgresFacts> postgres = absl::UnknownError("not asked");
   absl::StatusOr<StandbyFacts> standby = absl::UnknownError("not asked");  // Only for kFailover.
   int librdkafka_version = 0;

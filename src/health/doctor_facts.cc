@@ -133,7 +133,7 @@ absl::StatusOr<StandbyFacts> AskStandby(const Connections& connections, const st
   if (!url.empty()) config.set_url(url);
   ASSIGN_OR_RETURN(Connection connection,
                    Connection::Open(config, connections.stop(), Connection::Kind::kSqlOnStandby,
-                                    kSurveyTimeout));
+                                    kStatusTimeout));
   ASSIGN_OR_RETURN(const Result result, connection.Query(R"sql(
       SELECT system_identifier, slot_name IS NOT NULL,
              synced AND NOT temporary AND invalidation_reason IS NULL
@@ -158,18 +158,19 @@ void AddTopicsByName(kafka::Admin& admin, const OutboxConfig& outbox, TopicUse& 
 }  // namespace
 
 DoctorFacts GatherDoctorFacts(Connections& connections, const DoctorOptions& options) {
-  DoctorFacts facts{.survey = TakeSurvey(connections), .librdkafka_version = rd_kafka_version()};
-  Survey& survey = facts.survey;
-  SurveyBacklog(connections, survey);
-  TopicUse topics = survey.backlog ? survey.backlog->topics : TopicUse();
-  facts.postgres =
-      Outage.Is(survey.server.status()) ? survey.server.status() : AskPostgres(connections, topics);
+  DoctorFacts facts{.observed = GatherStatusFacts(connections),
+                    .librdkafka_version = rd_kafka_version()};
+  StatusFacts& observed = facts.observed;
+  AddBacklog(connections, observed);
+  TopicUse topics = observed.backlog ? observed.backlog->topics : TopicUse();
+  facts.postgres = Outage.Is(observed.server.status()) ? observed.server.status()
+                                                       : AskPostgres(connections, topics);
   if (const absl::StatusOr<kafka::Client*> client = connections.Kafka();
-      survey.control.ok() && client.ok()) {
-    kafka::Admin admin(**client, connections.stop(), kSurveyTimeout);
+      observed.control.ok() && client.ok()) {
+    kafka::Admin admin(**client, connections.stop(), kStatusTimeout);
     AddTopicsByName(admin, connections.config().outbox(), topics);
-    DescribeTopics(admin, {{connections.config().kafka().checkpoint_topic(), {}}}, survey.topics);
-    DescribeTopics(admin, topics, survey.topics);
+    DescribeTopics(admin, {{connections.config().kafka().checkpoint_topic(), {}}}, observed.topics);
+    DescribeTopics(admin, topics, observed.topics);
   }
   if (options.purpose == DoctorOptions::Purpose::kFailover && facts.postgres.ok() &&
       facts.postgres->version >= 170000) {

@@ -96,7 +96,7 @@ void CheckTopic(const TopicFacts& topic, const KafkaConfig& kafka, Findings& fin
 
 void CheckKafka(const Config& config, const DoctorFacts& facts, Findings& findings) {
   const KafkaConfig& kafka = config.kafka();
-  const absl::Status& read = facts.survey.control.status();
+  const absl::Status& read = facts.observed.control.status();
   findings.Begin("kafka", absl::StrJoin(kafka.brokers(), ",") + " answers");
   findings.Fail(read);
   CheckTransport(kafka, findings);
@@ -106,7 +106,7 @@ void CheckKafka(const Config& config, const DoctorFacts& facts, Findings& findin
   std::vector<const TopicFacts*> event_topics;
   findings.Begin("checkpoint_topic",
                  Quoted(kafka.checkpoint_topic()) + " is compacted and readable");
-  for (const TopicFacts& topic : facts.survey.topics) {
+  for (const TopicFacts& topic : facts.observed.topics) {
     if (topic.name == kafka.checkpoint_topic()) {
       CheckTopic(topic, kafka, findings);
     } else {

@@ -167,18 +167,18 @@ void CheckPostgres(const Config& config, const DoctorFacts& facts, Findings& fin
   }
   CheckConnection(*facts.postgres, findings);
   findings.Begin("settings", "wal_level is logical, and commits never wait for walpost");
-  findings.Fail(facts.survey.server.status());
-  if (facts.survey.server.ok()) {
+  findings.Fail(facts.observed.server.status());
+  if (facts.observed.server.ok()) {
     findings.Begin("publication",
                    Quoted(config.postgres().publication()) + " publishes the outbox");
-    findings.Fail(facts.survey.server->setup);
+    findings.Fail(facts.observed.server->setup);
   }
   CheckTables(config, *facts.postgres, findings);
   CheckSlots(config, *facts.postgres, findings);
 }
 
 void CheckFailover(const DoctorFacts& facts, Findings& findings) {
-  const relay::ServerFacts& server = *facts.survey.server;
+  const relay::ServerFacts& server = *facts.observed.server;
   findings.Begin("failover",
                  "the standby has a usable copy of the slot, and the stream waits for it");
   if (facts.postgres->version < 170000) {
@@ -213,24 +213,24 @@ void CheckFailover(const DoctorFacts& facts, Findings& findings) {
 }
 
 void CheckUpgrade(const DoctorFacts& facts, Findings& findings) {
-  const Survey& survey = facts.survey;
+  const StatusFacts& observed = facts.observed;
   findings.Begin("upgrade",
                  "no event is waiting: keep the writers stopped, upgrade, then run walpost recover "
                  "--new-cluster");
   const char* const hint = "Stop the writers, then run walpost drain.";
-  if (survey.backlog->events > 0) {
+  if (observed.backlog->events > 0) {
     findings.Fail(Failure("%s%s undelivered events are in the slot",
-                          survey.backlog->incomplete.ok() ? "" : "at least ",
-                          HumanCount(survey.backlog->events))
+                          observed.backlog->incomplete.ok() ? "" : "at least ",
+                          HumanCount(observed.backlog->events))
                       .Detail("An upgrade does not carry them over.")
                       .Hint("%s", hint));
-  } else if (!survey.backlog->incomplete.ok()) {
+  } else if (!observed.backlog->incomplete.ok()) {
     findings.Fail(
-        Error(WithContext(survey.backlog->incomplete, "cannot tell that the slot is drained"))
+        Error(WithContext(observed.backlog->incomplete, "cannot tell that the slot is drained"))
             .Hint("%s", hint));
   }
-  if (survey.writer) {
-    findings.Fail(Failure("a transaction of %s is still writing", Quoted(survey.writer->name))
+  if (observed.writer) {
+    findings.Fail(Failure("a transaction of %s is still writing", Quoted(observed.writer->name))
                       .Hint("%s", hint));
   }
 }

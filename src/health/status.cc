@@ -26,61 +26,62 @@ constexpr absl::Duration kPeekInterval = absl::Seconds(10);
 
 bool Found(const Diagnosis& diagnosis) { return diagnosis.bottleneck() != Diagnosis::NONE; }
 
-bool IsFlowing(const Survey& survey) {
-  const Beacon* relay = survey.active();
+bool IsFlowing(const StatusFacts& observed) {
+  const Beacon* relay = observed.active();
   return relay != nullptr && relay->status.ready() && relay->age < kStaleBeacon;
 }
 
-bool IsHeld(const Survey& survey) {
-  return survey.server.ok() && survey.server->slot && survey.server->slot->holder_pid != 0;
+bool IsHeld(const StatusFacts& observed) {
+  return observed.server.ok() && observed.server->slot && observed.server->slot->holder_pid != 0;
 }
 
-const char* Meanwhile(const Survey& survey) {
-  return survey.server->slot ? " Until then, the slot retains WAL." : "";
+const char* Meanwhile(const StatusFacts& observed) {
+  return observed.server->slot ? " Until then, the slot retains WAL." : "";
 }
 
-std::optional<absl::Duration> OldestAge(const Survey& survey) {
-  const std::optional<Backlog>& backlog = survey.backlog;
-  if (backlog && backlog->events > 0) return std::max({}, survey.now - backlog->oldest);
+std::optional<absl::Duration> OldestAge(const StatusFacts& observed) {
+  const std::optional<Backlog>& backlog = observed.backlog;
+  if (backlog && backlog->events > 0) return std::max({}, observed.now - backlog->oldest);
   if (backlog && backlog->incomplete.ok()) return absl::ZeroDuration();
-  if (survey.active() == nullptr) return std::nullopt;
-  return absl::Seconds(survey.active()->status.oldest_undelivered_age_seconds());
+  if (observed.active() == nullptr) return std::nullopt;
+  return absl::Seconds(observed.active()->status.oldest_undelivered_age_seconds());
 }
 
-Diagnosis JudgeServers(const Survey& survey, bool polled) {
+Diagnosis JudgeServers(const StatusFacts& observed, bool polled) {
   const auto blame = [](Diagnosis::Bottleneck server, const absl::Status& cause) {
     if (ContinuityError.Is(cause)) return Diagnose(Diagnosis::CONTINUITY, cause);
     return DiagnoseOutage(ConfigError.Is(cause) ? Diagnosis::SETUP : server, cause);
   };
-  if (!survey.server.ok()) return blame(Diagnosis::POSTGRES, survey.server.status());
+  if (!observed.server.ok()) return blame(Diagnosis::POSTGRES, observed.server.status());
   // Without the checkpoint, a missing slot cannot be told from one that was never made.
-  if (!polled && (survey.control.ok() || survey.server->slot)) {
-    if (const absl::Status broken = DeliveredUpTo(survey.standing()).status(); !broken.ok())
+  if (!polled && (observed.control.ok() || observed.server->slot)) {
+    if (const absl::Status broken = DeliveredUpTo(observed.stream()).status(); !broken.ok())
       return blame(Diagnosis::SETUP, broken);
   }
-  if (const absl::Status obstacle = coverage::FindObstacle(*survey.server); !obstacle.ok())
+  if (const absl::Status obstacle = coverage::FindObstacle(*observed.server); !obstacle.ok())
     return Diagnose(Diagnosis::UNSTREAMED_ROWS, obstacle);
-  if (!survey.control.ok()) return blame(Diagnosis::KAFKA, survey.control.status());
-  if (const std::optional<PauseOrder>& pause = survey.control->orders.pause) {
+  if (!observed.control.ok()) return blame(Diagnosis::KAFKA, observed.control.status());
+  if (const std::optional<PauseOrder>& pause = observed.control->orders.pause) {
     return Diagnose(Diagnosis::PAUSED,
                     Failure("paused by %s%s", pause->by(),
                             pause->reason().empty() ? "" : ": " + pause->reason())
-                        .Hint("Run walpost resume.%s", Meanwhile(survey)));
+                        .Hint("Run walpost resume.%s", Meanwhile(observed)));
   }
   return {};
 }
 
 // What the backlog shows by itself, for when the relay cannot be asked.
-Diagnosis JudgeBacklog(const Survey& survey, std::string& event) {
+Diagnosis JudgeBacklog(const StatusFacts& observed, std::string& event) {
   const auto halt = [&](const std::string& id, const absl::Status& fault) {
     event = Printable(id);
     return Diagnose(Diagnosis::HALTED_EVENT,
                     relay::OfferingSkip(WithContext(fault, "cannot send event " + Quoted(id)), id));
   };
-  if (relay::IsUndecided(survey.backlog->fault))
-    return Diagnose(Diagnosis::HALTED_EVENT, survey.backlog->fault);
-  if (!survey.backlog->fault.ok()) return halt(survey.backlog->faulty_id, survey.backlog->fault);
-  for (const TopicFacts& topic : survey.topics) {
+  if (relay::IsUndecided(observed.backlog->fault))
+    return Diagnose(Diagnosis::HALTED_EVENT, observed.backlog->fault);
+  if (!observed.backlog->fault.ok())
+    return halt(observed.backlog->faulty_id, observed.backlog->fault);
+  for (const TopicFacts& topic : observed.topics) {
     if (const absl::Status size = JudgeEventSize(topic); !size.ok())
       return halt(topic.largest.id, size);
     if (topic.info.ok() && topic.info->partitions == 0) {
@@ -94,12 +95,12 @@ Diagnosis JudgeBacklog(const Survey& survey, std::string& event) {
                       .Hint("Read its log, or run walpost status as the relay's role."));
 }
 
-Diagnosis JudgeRelay(const Survey& survey, report::StatusReport& report) {
-  const Beacon* relay = survey.active();
-  if (relay == nullptr && !IsHeld(survey)) {
+Diagnosis JudgeRelay(const StatusFacts& observed, report::StatusReport& report) {
+  const Beacon* relay = observed.active();
+  if (relay == nullptr && !IsHeld(observed)) {
     return Diagnose(
         Diagnosis::RELAY_DOWN,
-        Failure("no relay is running").Hint("Start one with walpost run.%s", Meanwhile(survey)));
+        Failure("no relay is running").Hint("Start one with walpost run.%s", Meanwhile(observed)));
   }
   if (relay != nullptr && relay->age >= kStaleBeacon) {
     report.set_state("unknown");
@@ -109,32 +110,32 @@ Diagnosis JudgeRelay(const Survey& survey, report::StatusReport& report) {
                         .Detail("It is frozen, or cut off from PostgreSQL.")
                         .Hint("Check that machine and its network, or restart the relay."));
   }
-  if (IsFlowing(survey) && !survey.awaits_standby) return {};
+  if (IsFlowing(observed) && !observed.awaits_standby) return {};
   if (relay != nullptr && (relay->status.state() == "halted" ||
                            relay->status.diagnosis().bottleneck() == Diagnosis::UNSTREAMED_ROWS)) {
     return relay->status.diagnosis();
   }
-  const bool late = OldestAge(survey).value_or(absl::ZeroDuration()) >= kLate;
+  const bool late = OldestAge(observed).value_or(absl::ZeroDuration()) >= kLate;
   // A healthy stream waits for its standbys too, but only for a moment.
-  if (survey.awaits_standby && (late || (relay != nullptr && !relay->status.ready()))) {
+  if (observed.awaits_standby && (late || (relay != nullptr && !relay->status.ready()))) {
     return Diagnose(Diagnosis::STANDBY,
                     Failure("PostgreSQL holds the stream back until a standby has the WAL")
                         .Hint("Start that standby, or take its slot out of "
                               "synchronized_standby_slots."));
   }
   if (relay == nullptr && !late) return {};
-  for (const TopicFacts& topic : survey.topics) {
+  for (const TopicFacts& topic : observed.topics) {
     if (Diagnosis trouble = JudgeTopic(topic); Found(trouble)) return trouble;
   }
   if (relay != nullptr) return relay->status.diagnosis();
-  const bool moving = survey.now - survey.control->checkpoint_time < kLate;
-  return moving ? Diagnosis() : JudgeBacklog(survey, *report.mutable_halted_event());
+  const bool moving = observed.now - observed.control->checkpoint_time < kLate;
+  return moving ? Diagnosis() : JudgeBacklog(observed, *report.mutable_halted_event());
 }
 
 // Events flow, so these are warnings.
-Diagnosis JudgeDrag(const Survey& survey) {
-  const std::optional<relay::SlotFacts>& slot = survey.server->slot;
-  if (const std::optional<OldestWriter>& writer = survey.writer; writer && slot) {
+Diagnosis JudgeDrag(const StatusFacts& observed) {
+  const std::optional<relay::SlotFacts>& slot = observed.server->slot;
+  if (const std::optional<OldestWriter>& writer = observed.writer; writer && slot) {
     const uint64_t held = BytesBetween(slot->restart, slot->confirmed);
     const absl::Duration age = writer->age.value_or(absl::ZeroDuration());
     if (age >= absl::Minutes(1) || (held >= kMuchWal && (writer->pins_slot || age >= kLate))) {
@@ -152,32 +153,33 @@ Diagnosis JudgeDrag(const Survey& survey) {
                              : absl::StrFormat("SELECT pg_terminate_backend(%d)", writer->pid)));
     }
   }
-  if (OldestAge(survey).value_or(absl::ZeroDuration()) < kLate) return {};
+  if (OldestAge(observed).value_or(absl::ZeroDuration()) < kLate) return {};
   return Diagnose(Diagnosis::BACKLOG,
                   Failure("the relay is working through a backlog")
                       .Hint("walpost status --watch shows whether it shrinks."));
 }
 
-void AddFigures(const Survey& survey, report::StatusReport& report) {
-  const std::optional<absl::Duration> age = OldestAge(survey);
+void AddFigures(const StatusFacts& observed, report::StatusReport& report) {
+  const std::optional<absl::Duration> age = OldestAge(observed);
   if (age) report.set_oldest_undelivered_age_seconds(absl::ToDoubleSeconds(*age));
   absl::Duration stood = age.value_or(absl::ZeroDuration());
-  if (survey.control.ok() && survey.control->checkpoint) {
-    stood = survey.now - survey.control->checkpoint_time;
-    if (const int64_t time = survey.control->checkpoint->last_delivered().commit_time_us())
+  if (observed.control.ok() && observed.control->checkpoint) {
+    stood = observed.now - observed.control->checkpoint_time;
+    if (const int64_t time = observed.control->checkpoint->last_delivered().commit_time_us())
       report.set_last_delivered_at(HumanTime(absl::FromUnixMicros(time)));
   }
-  if (!survey.server.ok() || !survey.server->slot) return;
-  const relay::SlotFacts& slot = *survey.server->slot;
+  if (!observed.server.ok() || !observed.server->slot) return;
+  const relay::SlotFacts& slot = *observed.server->slot;
   report.set_confirmed_lsn(slot.confirmed.ToString());
-  report.set_lag_bytes(BytesBetween(slot.confirmed, survey.server->wal_end));
-  report.set_retained_bytes(slot.restart ? BytesBetween(slot.restart, survey.server->wal_end) : 0);
+  report.set_lag_bytes(BytesBetween(slot.confirmed, observed.server->wal_end));
+  report.set_retained_bytes(slot.restart ? BytesBetween(slot.restart, observed.server->wal_end)
+                                         : 0);
   if (!slot.safe_wal_bytes) return;
   report.set_safe_wal_bytes(*slot.safe_wal_bytes);
   uint64_t piled = report.healthy() ? 0 : report.lag_bytes();
   if (report.diagnosis().bottleneck() == Diagnosis::LONG_TRANSACTION) {
     piled = report.retained_bytes();
-    stood = survey.writer->age.value_or(absl::ZeroDuration());
+    stood = observed.writer->age.value_or(absl::ZeroDuration());
   }
   if (piled > 0 && stood > absl::ZeroDuration()) {
     report.set_seconds_until_invalidated(
@@ -216,28 +218,28 @@ absl::Status JudgeEventSize(const TopicFacts& topic) {
       .Hint("Raise the topic's max.message.bytes.");
 }
 
-report::StatusReport JudgeStatus(const Config& config, const Survey& survey) {
+report::StatusReport JudgeStatus(const Config& config, const StatusFacts& observed) {
   report::StatusReport report;
   report.set_name(config.name());
   const bool polled = config.source() == Config::POLL;
   if (!polled) report.set_slot(config.postgres().slot());
-  report.set_postgres_error(Diagnose({}, survey.server.status()).message());
-  report.set_kafka_error(Diagnose({}, survey.control.status()).message());
-  for (const Beacon& relay : survey.relays) *report.add_relays() = relay.status;
-  if (const Beacon* relay = survey.active()) {
+  report.set_postgres_error(Diagnose({}, observed.server.status()).message());
+  report.set_kafka_error(Diagnose({}, observed.control.status()).message());
+  for (const Beacon& relay : observed.relays) *report.add_relays() = relay.status;
+  if (const Beacon* relay = observed.active()) {
     report.set_state(relay->status.state());
     report.set_halted_event(relay->status.halted_event());
   } else {
-    report.set_state(!survey.server.ok() ? "unknown" : IsHeld(survey) ? "running" : "stopped");
+    report.set_state(!observed.server.ok() ? "unknown" : IsHeld(observed) ? "running" : "stopped");
   }
-  Diagnosis diagnosis = JudgeServers(survey, polled);
-  if (!Found(diagnosis)) diagnosis = JudgeRelay(survey, report);
+  Diagnosis diagnosis = JudgeServers(observed, polled);
+  if (!Found(diagnosis)) diagnosis = JudgeRelay(observed, report);
   report.set_healthy(!Found(diagnosis));
-  *report.mutable_diagnosis() = Found(diagnosis) ? diagnosis : JudgeDrag(survey);
-  AddFigures(survey, report);
-  if (survey.control.ok() && !polled)
-    report.set_rows_without_receipt(survey.control->rows_without_receipt());
-  if (survey.active() != nullptr && survey.active()->status.receipts_refused()) {
+  *report.mutable_diagnosis() = Found(diagnosis) ? diagnosis : JudgeDrag(observed);
+  AddFigures(observed, report);
+  if (observed.control.ok() && !polled)
+    report.set_rows_without_receipt(observed.control->rows_without_receipt());
+  if (observed.active() != nullptr && observed.active()->status.receipts_refused()) {
     *report.mutable_receipts() = Diagnose(
         Diagnosis::ACCESS,
         Failure("the relay cannot store receipts in topic %s", Quoted(kafka::ReceiptsTopic(config)))
@@ -261,20 +263,21 @@ absl::Status VerdictOf(const report::StatusReport& report) {
 }
 
 report::StatusReport StatusReader::Read() {
-  if (!connections_) connections_.emplace(config_, wiring_, stop_, kSurveyTimeout);
-  Survey survey = TakeSurvey(*connections_);
-  if (survey.server.ok() && survey.server->slot && (!IsFlowing(survey) || survey.awaits_standby)) {
-    if (peeked_.server.ok() && survey.now - peeked_.now < kPeekInterval &&
-        peeked_.server->slot->confirmed == survey.server->slot->confirmed) {
-      survey.backlog = peeked_.backlog;
-      survey.topics = peeked_.topics;
+  if (!connections_) connections_.emplace(config_, wiring_, stop_, kStatusTimeout);
+  StatusFacts observed = GatherStatusFacts(*connections_);
+  if (observed.server.ok() && observed.server->slot &&
+      (!IsFlowing(observed) || observed.awaits_standby)) {
+    if (peeked_.server.ok() && observed.now - peeked_.now < kPeekInterval &&
+        peeked_.server->slot->confirmed == observed.server->slot->confirmed) {
+      observed.backlog = peeked_.backlog;
+      observed.topics = peeked_.topics;
     } else {
-      SurveyBacklog(*connections_, survey);
-      peeked_ = survey;
+      AddBacklog(*connections_, observed);
+      peeked_ = observed;
     }
   }
-  if (!survey.server.ok() || !survey.control.ok()) connections_.reset();
-  return JudgeStatus(config_, survey);
+  if (!observed.server.ok() || !observed.control.ok()) connections_.reset();
+  return JudgeStatus(config_, observed);
 }
 
 }  // namespace walpost::health

@@ -2,13 +2,13 @@
 
 #include <optional>
 
-#include "health/survey.h"
+#include "health/status_facts.h"
 #include "walpost/report/operations.pb.h"
 
 namespace walpost::health {
 
 // Names the bottleneck. Pure.
-report::StatusReport JudgeStatus(const Config& config, const Survey& survey);
+report::StatusReport JudgeStatus(const Config& config, const StatusFacts& observed);
 
 // What stops a topic that exists from taking records, if anything does. Pure.
 report::Diagnosis JudgeTopic(const TopicFacts& topic);
@@ -32,7 +32,7 @@ class StatusReader {
   const StopFlag& stop_;
   std::optional<Connections> connections_;
   // The last look into the slot, which is too costly to repeat every second.
-  Survey peeked_;
+  StatusFacts peeked_;
 };
 
 }  // namespace walpost::health

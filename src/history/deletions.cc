@@ -26,7 +26,7 @@ FROM pg_database WHERE datname = current_database())sql";
 
 // TRUNCATE and DROP remove rows without counting them.
 std::string FindVanishedPart(const Gap& gap, const relay::ServerFacts& server) {
-  const relay::ControlState& control = gap.standing.control;
+  const relay::ControlState& control = gap.stream.control;
   const Roster* const roster = control.RosterOf(server.origin);
   if (roster == nullptr) return "";
   absl::flat_hash_map<uint32_t, const relay::RelationFacts*> present;
@@ -64,7 +64,7 @@ std::string FindVanishedPart(const Gap& gap, const relay::ServerFacts& server) {
 absl::StatusOr<Deletions> Look(Connections& connections, const Gap& gap, bool counted_throughout,
                                bool retains_rows) {
   ASSIGN_OR_RETURN(const relay::ServerFacts server, connections.Inspect());
-  const relay::ControlState& control = gap.standing.control;
+  const relay::ControlState& control = gap.stream.control;
   const uint64_t now = server.deleted_rows.value_or(0);
   const uint64_t before = control.checkpoint->deleted_rows();
   const bool same_count = !gap.from_elsewhere && now >= before;
@@ -87,10 +87,10 @@ absl::StatusOr<Deletions> Look(Connections& connections, const Gap& gap, bool co
 absl::StatusOr<Deletions> FindDeletions(Connections& connections, const Gap& gap,
                                         bool retains_rows) {
   if (!connections.config().outbox().message_prefix().empty() ||
-      gap.standing.server.origin.tables().empty())
+      gap.stream.server.origin.tables().empty())
     return Deletions{.signs = "Events that were written as logical messages have no rows."};
   ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
-  const absl::Time checkpointed = std::max(gap.standing.control.checkpoint_time, absl::UnixEpoch());
+  const absl::Time checkpointed = std::max(gap.stream.control.checkpoint_time, absl::UnixEpoch());
   ASSIGN_OR_RETURN(
       const postgres::Result statistics,
       connection->Query(kStatistics, {absl::FormatTime(checkpointed, absl::UTCTimeZone())}));

@@ -30,9 +30,9 @@ class GapFiller {
         gap_(gap),
         options_(options),
         report_(report),
-        census_(connections, snapshot, selections, gap.standing.control.orders, {.ordered = true}),
-        courier_(connections, gap.standing.control.orders, gap.resume_at) {
-    const int64_t time = gap.standing.control.checkpoint->last_delivered().commit_time_us();
+        census_(connections, snapshot, selections, gap.stream.control.orders, {.ordered = true}),
+        courier_(connections, gap.stream.control.orders, gap.resume_at) {
+    const int64_t time = gap.stream.control.checkpoint->last_delivered().commit_time_us();
     if (time != 0) last_delivery_ = absl::FromUnixMicros(time);
   }
 
@@ -77,11 +77,11 @@ GapFiller::Verdict GapFiller::Judge(const Event& event) const {
 // Reads what the slot that is to be replaced still holds, as far as it can be decoded.
 absl::Status GapFiller::ReadSlot(
     const std::function<absl::Status(const postgres::PeekedEvent&)>& visit) {
-  const std::optional<relay::SlotFacts>& slot = gap_.standing.server.slot;
+  const std::optional<relay::SlotFacts>& slot = gap_.stream.server.slot;
   if (gap_.keeps_slot || !slot || !slot->invalidated.empty()) return absl::OkStatus();
   absl::Status visited;
   const absl::Status read =
-      PeekSlot(connections_, gap_.standing, {.until = gap_.resume_at},
+      PeekSlot(connections_, gap_.stream, {.until = gap_.resume_at},
                [&](const postgres::PeekedEvent& event) { return (visited = visit(event)).ok(); });
   RETURN_IF_ERROR(visited);
   return IsUndecodable(read) ? absl::OkStatus()
@@ -133,7 +133,7 @@ absl::Status GapFiller::CheckIsWhole() {
     return Failure("the gap may not be filled from the table, so events may be lost")
         .Detail("%s The gap begins after %s.", deletions.signs,
                 last_delivery_ ? HumanTime(*last_delivery_)
-                               : Lsn{gap_.standing.control.checkpoint->position()}.ToString())
+                               : Lsn{gap_.stream.control.checkpoint->position()}.ToString())
         .Hint("Restore the rows if you can. Else give --force to send what is left and carry on.");
   }
   if (in_doubt == 0) return absl::OkStatus();

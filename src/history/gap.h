@@ -10,7 +10,7 @@ namespace walpost::history {
 
 // A break in continuity, as recover has found it.
 struct Gap {
-  Standing standing;            // Before anything was changed. It has a checkpoint.
+  StreamFacts stream;           // Before anything was changed. It has a checkpoint.
   bool from_elsewhere = false;  // Another server, or another stream, wrote that.
   bool keeps_slot = false;
   Lsn resume_at;  // The relay will stream everything from here on.

@@ -27,10 +27,10 @@ constexpr absl::Duration kWatchTime = absl::Milliseconds(2500);
 // A relay that its supervisor keeps restarting holds the slot for a moment each time.
 constexpr absl::Duration kSlotPatience = absl::Seconds(3);
 
-absl::Status Diagnose(const Standing& standing) {
-  const relay::ServerFacts& server = standing.server;
+absl::Status Diagnose(const StreamFacts& stream) {
+  const relay::ServerFacts& server = stream.server;
   ASSIGN_OR_RETURN(const Checkpoint checkpoint,
-                   relay::JudgeContinuity(server, standing.control.checkpoint));
+                   relay::JudgeContinuity(server, stream.control.checkpoint));
   // A live relay may have delivered past the end that we read.
   if (server.slot->holder_pid == 0) {
     RETURN_IF_ERROR(relay::Overlap(server.slot->confirmed, checkpoint.last_delivered(), false)
@@ -40,10 +40,10 @@ absl::Status Diagnose(const Standing& standing) {
 }
 
 // Some breaks show only when the slot is decoded, such as a publication that is younger than it.
-absl::Status TryDecoding(Connections& connections, const Standing& standing) {
-  if (standing.server.slot->holder_pid != 0) return absl::OkStatus();
+absl::Status TryDecoding(Connections& connections, const StreamFacts& stream) {
+  if (stream.server.slot->holder_pid != 0) return absl::OkStatus();
   absl::Status read =
-      PeekBacklog(connections, standing, standing.server.wal_end, absl::InfiniteDuration(),
+      PeekBacklog(connections, stream, stream.server.wal_end, absl::InfiniteDuration(),
                   [](const postgres::PeekedEvent&) { return true; });
   return ContinuityError.Is(read) || connections.stop().raised() ? read : absl::OkStatus();
 }
@@ -82,27 +82,27 @@ class Recovery {
 absl::StatusOr<report::RecoverReport> Recovery::Run() {
   ASSIGN_OR_RETURN(postgres_, connections_.Postgres());
   if (!options_.dry_run) RETURN_IF_ERROR(connections_.LockSlot());
-  ASSIGN_OR_RETURN(const Standing standing, connections_.ReadStanding());
+  ASSIGN_OR_RETURN(const StreamFacts stream, connections_.ReadStream());
   report_.set_dry_run(options_.dry_run);
   report_.mutable_unsent();
-  absl::Status broken = Diagnose(standing);
-  if (broken.ok()) broken = receipts::CheckQuarantineKept(connections_, standing.control);
-  if (broken.ok()) broken = TryDecoding(connections_, standing);
+  absl::Status broken = Diagnose(stream);
+  if (broken.ok()) broken = receipts::CheckQuarantineKept(connections_, stream.control);
+  if (broken.ok()) broken = TryDecoding(connections_, stream);
   if (broken.ok()) return report_;
   if (!ContinuityError.Is(broken)) return broken;
   report_.set_problem(MessageOf(broken));
   if (options_.since) report_.set_since(HumanTime(*options_.since));
 
-  stored_ = standing.control.checkpoint.value_or(relay::CheckpointAtSlot(standing.server));
-  gap_.standing = standing;
-  gap_.standing.control.checkpoint = stored_;
-  gap_.keeps_slot = receipts::OnlySlotMoved(standing);
+  stored_ = stream.control.checkpoint.value_or(relay::CheckpointAtSlot(stream.server));
+  gap_.stream = stream;
+  gap_.stream.control.checkpoint = stored_;
+  gap_.keeps_slot = receipts::OnlySlotMoved(stream);
   ASSIGN_OR_RETURN(selections_, SelectRows(connections_, {.since = options_.since}));
-  RETURN_IF_ERROR(CheckOwnership(standing.server));
+  RETURN_IF_ERROR(CheckOwnership(stream.server));
   RETURN_IF_ERROR(RecordGap());
   RETURN_IF_ERROR(Publish());
   if (!gap_.keeps_slot) {
-    report_.add_steps((standing.server.slot ? "replace" : "create") +
+    report_.add_steps((stream.server.slot ? "replace" : "create") +
                       (" replication slot " + slot()));
   }
   report_.add_steps("write checkpoint " + config().name());
@@ -110,13 +110,13 @@ absl::StatusOr<report::RecoverReport> Recovery::Run() {
   if (gap_.keeps_slot || options_.dry_run) {
     ASSIGN_OR_RETURN(Connection snapshot, OpenSnapshot(connections_));
     ASSIGN_OR_RETURN(const Lsn end, postgres::CaughtUpPosition(*postgres_));
-    RETURN_IF_ERROR(Fill(snapshot, gap_.keeps_slot ? standing.server.slot->confirmed : end));
+    RETURN_IF_ERROR(Fill(snapshot, gap_.keeps_slot ? stream.server.slot->confirmed : end));
     if (options_.dry_run) return report_;
   } else {
     ASSIGN_OR_RETURN(
         setup::PendingSlot pending,
-        setup::PendingSlot::Create(
-            connections_, standing.server.slot && !standing.server.slot->invalidated.empty()));
+        setup::PendingSlot::Create(connections_,
+                                   stream.server.slot && !stream.server.slot->invalidated.empty()));
     RETURN_IF_ERROR(Fill(pending.snapshot(), pending.start()));
     RETURN_IF_ERROR(ReplaceSlot(pending));
   }
@@ -159,8 +159,8 @@ absl::Status Recovery::CheckOwnership(const relay::ServerFacts& server) {
 // A relay on another server shows only by what it writes.
 absl::Status Recovery::CheckNobodyWrote() {
   if (!gap_.from_elsewhere) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Standing now, connections_.ReadStanding());
-  if (now.control.checkpoint_time == gap_.standing.control.checkpoint_time) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const StreamFacts now, connections_.ReadStream());
+  if (now.control.checkpoint_time == gap_.stream.control.checkpoint_time) return absl::OkStatus();
   return InUse("a live relay is writing checkpoint %s", Quoted(config().name()))
       .Detail("It streams from slot %s of database %s on system %d, timeline %d.",
               Quoted(stored_.origin().slot()), Quoted(stored_.origin().database()),
@@ -175,7 +175,7 @@ absl::Status Recovery::RecordGap() {
     return absl::OkStatus();
   stored_.set_gap(report_.problem());
   return OnceSlotIsFree(
-      [&] { return connections_.RewriteCheckpoint([&](const Standing&) { return stored_; }); });
+      [&] { return connections_.RewriteCheckpoint([&](const StreamFacts&) { return stored_; }); });
 }
 
 absl::Status Recovery::Publish() {
@@ -225,7 +225,7 @@ absl::Status Recovery::ReplaceSlot(setup::PendingSlot& pending) {
 }
 
 absl::Status Recovery::StoreRoster(int64_t receipts_since_us) {
-  const relay::ControlState& control = gap_.standing.control;
+  const relay::ControlState& control = gap_.stream.control;
   const Roster* const known = control.RosterOf(published_.origin);
   Roster roster =
       coverage::UpdateRoster(known, published_, Roster::INHERITED, receipts_since_us, absl::Now());
@@ -241,7 +241,7 @@ absl::Status Recovery::StoreRoster(int64_t receipts_since_us) {
 }
 
 absl::Status Recovery::Resume() {
-  const int64_t receipts_since_us = gap_.standing.control.keeps_receipts()
+  const int64_t receipts_since_us = gap_.stream.control.keeps_receipts()
                                         ? stored_.receipts_since_us()
                                         : absl::ToUnixMicros(absl::Now());
   RETURN_IF_ERROR(StoreRoster(receipts_since_us));
@@ -252,7 +252,7 @@ absl::Status Recovery::Resume() {
                    postgres::Replication::Open(config().postgres(), connections_.stop()));
   return OnceSlotIsFree([&]() -> absl::Status {
     RETURN_IF_ERROR(replication.EnableFailover(slot()));
-    return connections_.RewriteCheckpoint([&](const Standing&) {
+    return connections_.RewriteCheckpoint([&](const StreamFacts&) {
       // As things stood before the rows were read, so that any change since shows as a new break.
       Checkpoint resumed = relay::CheckpointAtSlot(published_);
       resumed.set_position(gap_.resume_at.value);

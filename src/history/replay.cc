@@ -119,7 +119,7 @@ absl::StatusOr<report::ReplayReport> Replay(Connections& connections,
     limit.Await(connections.stop());
     return sender.Send(record);
   };
-  receipts::Census census(connections, snapshot, selections, vantage.standing.control.orders,
+  receipts::Census census(connections, snapshot, selections, vantage.stream.control.orders,
                           {.batch = kRowsInBatch, .ordered = !options.dry_run, .for_kafka = false});
   const auto send_all = [&]() -> absl::Status {
     while (true) {

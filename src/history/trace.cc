@@ -81,8 +81,8 @@ absl::Status RecordSearch::Search(absl::Time since, absl::Time until, bool own_p
 // The state and the reason for an event whose record was not found.
 std::pair<std::string, std::string> Explain(Fate fate, const receipts::Vantage& vantage,
                                             std::string_view table, std::string_view id) {
-  const Standing& standing = vantage.standing;
-  const relay::Orders& orders = standing.control.orders;
+  const StreamFacts& stream = vantage.stream;
+  const relay::Orders& orders = stream.control.orders;
   const std::string doubt = vantage.doubt.ok() ? "" : OneLine(vantage.doubt);
   switch (fate) {
     case Fate::kDelivered:
@@ -105,7 +105,7 @@ std::pair<std::string, std::string> Explain(Fate fate, const receipts::Vantage& 
       return {"parked", "It is in quarantine; see walpost quarantine show."};
     case Fate::kInFlight:
       return {"in_flight", orders.pause ? "The relay is paused; see walpost resume."
-                           : standing.server.slot && standing.server.slot->holder_pid == 0
+                           : stream.server.slot && stream.server.slot->holder_pid == 0
                                ? "It waits in the slot, and no relay is running."
                                : "The relay has yet to send it; see walpost status."};
     case Fate::kUnproven:
@@ -166,7 +166,7 @@ absl::Status FollowRowless(Connections& connections, const receipts::Vantage& va
     return true;
   };
   if (!vantage.polled && !vantage.passed) {
-    RETURN_IF_ERROR(PeekSlot(connections, vantage.standing, {.until = vantage.end},
+    RETURN_IF_ERROR(PeekSlot(connections, vantage.stream, {.until = vantage.end},
                              [&](const postgres::PeekedEvent& event) {
                                return !conclude(Fate::kInFlight, event.record.table,
                                                 event.record.id);
@@ -175,7 +175,7 @@ absl::Status FollowRowless(Connections& connections, const receipts::Vantage& va
   RETURN_IF_ERROR(quarantine::ForEachParked(
       **connections.Postgres(), connections.config(),
       [&](const relay::ParkedEvent& event) { conclude(Fate::kParked, event.table, event.id); }));
-  for (const auto& [id, skip] : vantage.standing.control.orders.skips) {
+  for (const auto& [id, skip] : vantage.stream.control.orders.skips) {
     if (report.state().empty()) conclude(Fate::kSkipped, skip.order.table(), id);
   }
   if (!report.state().empty()) return absl::OkStatus();
@@ -199,7 +199,7 @@ absl::StatusOr<report::TraceReport> Trace(Connections& connections, const std::s
   const auto as_json = [&](const Selection& selection) {
     return std::vector{selection.RowAsJson(connections.config().outbox().columns().payload())};
   };
-  receipts::Census census(connections, snapshot, selections, vantage.standing.control.orders,
+  receipts::Census census(connections, snapshot, selections, vantage.stream.control.orders,
                           {.for_kafka = false, .extra = as_json});
   RETURN_IF_ERROR(census.ReadNext().status());
   RETURN_IF_ERROR(receipts::Inquire(connections, vantage, census, {}));

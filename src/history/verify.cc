@@ -25,7 +25,7 @@ constexpr size_t kIdsInBatch = 1'000'000;
 enum class Finding : uint8_t { kNone, kRepeated, kDifferent, kMissing, kUnproven };
 constexpr std::array kNames = {"", "repeated", "different", "missing", "unproven"};
 
-Finding FindingOf(const Event& event, absl::Time horizon) {
+Finding FindingOf(const Event& event, absl::Time receipts_begin) {
   if (event.fate == Fate::kDelivered) {
     if (!event.found) {
       // A receipt holds, unless the topic has lost no record and yet does not have this one.
@@ -39,7 +39,8 @@ Finding FindingOf(const Event& event, absl::Time horizon) {
   }
   if (!event.lacking()) return Finding::kNone;
   // Unless receipts show that it is another event, the row may just have been edited.
-  if (event.other_content && (!receipts::IsWithinReceipts(event, horizon) || event.maybe_edited))
+  if (event.other_content &&
+      (!receipts::IsWithinReceipts(event, receipts_begin) || event.maybe_edited))
     return Finding::kDifferent;
   return event.fate == Fate::kUnproven ? Finding::kUnproven : Finding::kMissing;
 }
@@ -50,7 +51,7 @@ class Verifier {
       : connections_(connections),
         options_(options),
         vantage_(std::move(vantage)),
-        courier_(connections, vantage_.standing.control.orders) {}
+        courier_(connections, vantage_.stream.control.orders) {}
 
   absl::Status Run(postgres::Connection& snapshot, const std::vector<Selection>& selections);
   const report::VerifyReport& report() const { return report_; }
@@ -80,7 +81,7 @@ class Verifier {
 void Verifier::Count(const Event& event) {
   if (event.fate == Fate::kFiltered) return;
   report_.set_rows(report_.rows() + 1);
-  const Finding finding = FindingOf(event, vantage_.horizon);
+  const Finding finding = FindingOf(event, vantage_.receipts_begin);
   ++CountOf(finding);
   receipts::CountUnsent(event, *report_.mutable_unsent());
   if (!event.delivered() || finding > Finding::kRepeated) return;
@@ -89,7 +90,7 @@ void Verifier::Count(const Event& event) {
 }
 
 absl::Status Verifier::Attend(const Event& event, const receipts::CensusRow& row) {
-  const Finding finding = FindingOf(event, vantage_.horizon);
+  const Finding finding = FindingOf(event, vantage_.receipts_begin);
   const auto kind = static_cast<size_t>(finding);
   if (listed_.at(kind)++ < kListedOfEachKind) {
     report::VerifyReport::Finding& listed = *report_.add_findings();
@@ -125,7 +126,7 @@ absl::Status Verifier::Run(postgres::Connection& snapshot,
         postgres::FindColumn(selection.shape, connections_.config().outbox().columns().key());
     return {key == nullptr ? "NULL" : postgres::Identifier(key->name)};
   };
-  receipts::Census census(connections_, snapshot, selections, vantage_.standing.control.orders,
+  receipts::Census census(connections_, snapshot, selections, vantage_.stream.control.orders,
                           {.batch = options_.receipts_only ? kIdsInBatch : SIZE_MAX,
                            .ordered = options_.repair,
                            .ids_only = options_.receipts_only,
@@ -139,7 +140,7 @@ absl::Status Verifier::Run(postgres::Connection& snapshot,
       RETURN_IF_ERROR(receipts::RecordFindings(census.events(), courier_.sender()));
     for (const Event& event : census.events().all()) Count(event);
     const auto wanted = [&](const Event& event) {
-      const Finding finding = FindingOf(event, vantage_.horizon);
+      const Finding finding = FindingOf(event, vantage_.receipts_begin);
       return finding != Finding::kNone &&
              (Repairs(finding) || listed_.at(static_cast<size_t>(finding)) < kListedOfEachKind);
     };

@@ -12,7 +12,7 @@
 #include "base/shell.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "kafka/refusal.h"
+#include "kafka/login_error.h"
 #include "walpost/config.pb.h"
 
 namespace walpost::kafka {
@@ -158,19 +158,19 @@ void Client::Note(rd_kafka_resp_err_t code, const char* text) {
     all_down_ = true;
     return;
   }
-  if (absl::Status refused = Refusal(code, complaint, x509_error_); !refused.ok())
-    refusal_ = std::move(refused);
+  if (absl::Status refused = LoginError(code, complaint, x509_error_); !refused.ok())
+    login_error_ = std::move(refused);
   last_complaint_ = std::move(complaint);
 }
 
-absl::Status Client::refusal() const {
+absl::Status Client::login_error() const {
   const std::scoped_lock lock(mutex_);
-  return refusal_;
+  return login_error_;
 }
 
 void Client::ForgetTrouble() {
   const std::scoped_lock lock(mutex_);
-  refusal_ = absl::OkStatus();
+  login_error_ = absl::OkStatus();
   last_complaint_.clear();
   all_down_ = false;
 }
@@ -191,7 +191,7 @@ absl::Status Client::Call(const std::string& doing, const StopFlag& stop, absl::
     const absl::Duration waited = MonotonicNow() - start;
     const bool hopeless = [&] {
       const std::scoped_lock lock(mutex_);
-      return !refusal_.ok() || (all_down_ && waited > kPatienceWhenAllDown);
+      return !login_error_.ok() || (all_down_ && waited > kPatienceWhenAllDown);
     }();
     if (!IsNoAnswer(code) || hopeless || waited >= timeout) return Explain(code, doing);
     if (!stop.Sleep(began + absl::Milliseconds(20) - MonotonicNow())) return Outage("interrupted");
@@ -205,7 +205,7 @@ absl::Status Client::Explain(rd_kafka_resp_err_t code, const std::string& doing)
   }
   if (!IsNoAnswer(code)) return Outage("could not %s: %s", doing, rd_kafka_err2str(code));
   const std::scoped_lock lock(mutex_);
-  if (!refusal_.ok()) return refusal_;
+  if (!login_error_.ok()) return login_error_;
   return Outage("could not reach Kafka at %s", Printable(brokers_))
       .Detail("%s.",
               last_complaint_.empty() ? "No answer came while trying to " + doing : last_complaint_)

@@ -66,7 +66,7 @@ class Client {
   // An AccessError or an Outage, with what the connections have reported.
   absl::Status Explain(rd_kafka_resp_err_t code, const std::string& doing) const;
   // The last failed login or handshake, if none has worked since.
-  absl::Status refusal() const;
+  absl::Status login_error() const;
   void ForgetTrouble();
 
  private:
@@ -83,7 +83,7 @@ class Client {
   std::atomic<int> x509_error_ = 0;  // The last fault found in a broker's certificate.
   mutable std::mutex mutex_;
   std::string last_complaint_;
-  absl::Status refusal_;
+  absl::Status login_error_;
   bool all_down_ = false;
 };
 

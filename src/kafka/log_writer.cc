@@ -9,7 +9,7 @@
 
 namespace walpost::kafka {
 
-outbox::Record ToRecord(const relay::ControlLog::Entry& entry, std::string_view topic) {
+outbox::Record ToRecord(const relay::ControlRecords::Entry& entry, std::string_view topic) {
   return {.topic = topic,
           .key = entry.key,
           .value = entry.value.empty() ? Bytes() : entry.value,
@@ -31,14 +31,14 @@ absl::Status CreateLog(Admin& admin, const std::string& topic, Properties settin
 }
 
 absl::StatusOr<int64_t> LogWriter::Append(const std::string& topic,
-                                          std::span<const relay::ControlLog::Entry> entries) {
+                                          std::span<const relay::ControlRecords::Entry> entries) {
   // It is kept only while it is known to be sound.
   std::unique_ptr<Producer> producer = std::move(producer_);
   if (producer == nullptr) {
     // A topic that the broker made by itself would have the wrong settings.
     ASSIGN_OR_RETURN(producer, Producer::Open(config_, wakeup_, {.creates_topics = false}));
   }
-  for (const relay::ControlLog::Entry& entry : entries)
+  for (const relay::ControlRecords::Entry& entry : entries)
     RETURN_IF_ERROR(producer->SendOwn(ToRecord(entry, topic), stop_));
   relay::Deliveries deliveries;
   const absl::Time deadline = MonotonicNow() + timeout_;

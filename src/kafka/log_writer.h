@@ -6,12 +6,12 @@
 
 #include "kafka/admin.h"
 #include "kafka/producer.h"
-#include "relay/control_log.h"
+#include "relay/control_records.h"
 
 namespace walpost::kafka {
 
 // The record views both arguments.
-outbox::Record ToRecord(const relay::ControlLog::Entry& entry, std::string_view topic);
+outbox::Record ToRecord(const relay::ControlRecords::Entry& entry, std::string_view topic);
 
 // Creates a topic of one partition, as durable as the cluster allows. Where a service refuses
 // `settings`, only the `essential` one is asked for.
@@ -27,7 +27,7 @@ class LogWriter {
 
   // Gives the last entry's offset. The topic must exist.
   absl::StatusOr<int64_t> Append(const std::string& topic,
-                                 std::span<const relay::ControlLog::Entry> entries);
+                                 std::span<const relay::ControlRecords::Entry> entries);
 
  private:
   const KafkaConfig& config_;

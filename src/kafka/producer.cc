@@ -224,7 +224,7 @@ void Producer::Poll(relay::Deliveries& deliveries) {
   now_ms_ = absl::ToUnixMillis(absl::Now());
   Collect(deliveries);
   if (deliveries.failure.ok() && FatalError().ok()) [[likely]] {
-    deliveries.failure = client_->refusal();
+    deliveries.failure = client_->login_error();
     return;
   }
   // The report that names the cause can trail the fatal error, and acks for other partitions are

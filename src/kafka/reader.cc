@@ -84,7 +84,7 @@ absl::StatusOr<const Reader::Message*> Reader::Next(absl::Duration timeout) {
       rd_kafka_consume_queue(queue_.get(), static_cast<int>(absl::ToInt64Milliseconds(timeout))));
   if (held_ == nullptr) {
     client_->NextDeliveries();
-    RETURN_IF_ERROR(client_->refusal());
+    RETURN_IF_ERROR(client_->login_error());
     return nullptr;
   }
   outbox::Record& record = message_.record;

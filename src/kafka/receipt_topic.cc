@@ -97,7 +97,7 @@ absl::Status ReceiptTopic::Prepare() {
 absl::Status ReceiptTopic::Add(std::span<const ReceiptBatch> batches) {
   if (batches.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(Create());
-  std::vector<relay::ControlLog::Entry> entries;
+  std::vector<relay::ControlRecords::Entry> entries;
   for (const ReceiptBatch& batch : batches)
     entries.push_back({config_.name(), batch.SerializeAsString()});
   return writer_.Append(topic_, entries).status();

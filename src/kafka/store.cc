@@ -39,7 +39,7 @@ Store::Store(const Config& config, std::unique_ptr<Client> client, const StopFla
       timeout_(timeout),
       client_(std::move(client)),
       admin_(*client_, stop, timeout),
-      log_(config.name()),
+      records_(config.name()),
       writer_(config_, stop, timeout),
       receipts_(config, *client_, writer_, stop, timeout) {}
 
@@ -74,7 +74,7 @@ absl::Status Store::Prepare() {
 absl::StatusOr<bool> Store::ReadOne(absl::Duration timeout) {
   ASSIGN_OR_RETURN(const Reader::Message* const message, reader_->Next(timeout));
   if (message == nullptr) return false;
-  if (!message->at_end) log_.Apply(message->record.key.value_or(""), message->record.value);
+  if (!message->at_end) records_.Apply(message->record.key.value_or(""), message->record.value);
   next_offset_ = message->next_offset();
   return true;
 }
@@ -96,39 +96,40 @@ absl::Status Store::ReadTo(int64_t end_offset) {
           .Hint("A crashed relay's open transaction holds readers back for up to a minute.");
     }
   }
-  return log_.Check();
+  return records_.Check();
 }
 
 absl::StatusOr<relay::ControlState> Store::Read() {
   ASSIGN_OR_RETURN(const bool found, FindTopic());
   // Compaction during the first pass can remove a checkpoint whose successor lies past its end.
-  for (int pass = 0; found && pass < 2 && (pass == 0 || !log_.state().checkpoint); ++pass) {
+  for (int pass = 0; found && pass < 2 && (pass == 0 || !records_.state().checkpoint); ++pass) {
     ASSIGN_OR_RETURN(const OffsetRange offsets, admin_.Offsets(topic(), 0));
     RETURN_IF_ERROR(ReadTo(offsets.end));
   }
-  version_told_ = log_.version();
-  return log_.state();
+  version_told_ = records_.version();
+  return records_.state();
 }
 
-absl::StatusOr<int64_t> Store::Append(const std::vector<relay::ControlLog::Entry>& entries) {
+absl::StatusOr<int64_t> Store::Append(const std::vector<relay::ControlRecords::Entry>& entries) {
   RETURN_IF_ERROR(Prepare());
   return writer_.Append(topic(), entries);
 }
 
 absl::Status Store::Write(const ControlRecord& record) {
-  return Append({log_.Encode(record)}).status();
+  return Append({records_.Encode(record)}).status();
 }
 
 absl::StatusOr<uint64_t> Store::Claim() {
-  ASSIGN_OR_RETURN(const int64_t offset, Append({log_.Encode({})}));
+  ASSIGN_OR_RETURN(const int64_t offset, Append({records_.Encode({})}));
   RETURN_IF_ERROR(ReadTo(offset + 1));
   // Offsets start afresh in a topic that was mirrored from another cluster.
-  return std::max<uint64_t>(offset, log_.state().checkpoint.value_or(Checkpoint()).generation()) +
+  return std::max<uint64_t>(offset,
+                            records_.state().checkpoint.value_or(Checkpoint()).generation()) +
          1;
 }
 
 absl::Status Store::Tidy() {
-  const std::vector<relay::ControlLog::Entry> tombstones = log_.Superseded();
+  const std::vector<relay::ControlRecords::Entry> tombstones = records_.Superseded();
   return tombstones.empty() ? absl::OkStatus() : Append(tombstones).status();
 }
 
@@ -148,8 +149,8 @@ absl::StatusOr<std::optional<relay::ControlState>> Store::Follow(const Wakeup& i
     ASSIGN_OR_RETURN(more, ReadOne(absl::ZeroDuration()));
   }
   client_->NextDeliveries();
-  if (std::exchange(version_told_, log_.version()) == log_.version()) return std::nullopt;
-  return log_.state();
+  if (std::exchange(version_told_, records_.version()) == records_.version()) return std::nullopt;
+  return records_.state();
 }
 
 }  // namespace walpost::kafka

@@ -6,7 +6,7 @@
 #include "kafka/log_writer.h"
 #include "kafka/reader.h"
 #include "kafka/receipt_topic.h"
-#include "relay/control_log.h"
+#include "relay/control_records.h"
 #include "relay/control_store.h"
 #include "walpost/config.pb.h"
 
@@ -45,7 +45,7 @@ class Store final : public relay::ControlStore {
 
   const std::string& topic() const { return config_.checkpoint_topic(); }
   absl::StatusOr<bool> FindTopic();
-  absl::StatusOr<int64_t> Append(const std::vector<relay::ControlLog::Entry>& entries);
+  absl::StatusOr<int64_t> Append(const std::vector<relay::ControlRecords::Entry>& entries);
   absl::Status ReadTo(int64_t end_offset);
   // Gives whether anything came.
   absl::StatusOr<bool> ReadOne(absl::Duration timeout);
@@ -55,7 +55,7 @@ class Store final : public relay::ControlStore {
   const absl::Duration timeout_;
   const std::unique_ptr<Client> client_;
   Admin admin_;
-  relay::ControlLog log_;
+  relay::ControlRecords records_;
   bool topic_found_ = false;
   int64_t next_offset_ = 0;
   uint64_t version_told_ = 0;

@@ -19,7 +19,7 @@ void TransactionLink::Store(const Checkpoint& checkpoint, std::vector<ReceiptBat
   for (const ReceiptBatch& batch : receipts) unsent_.push_back({name_, batch.SerializeAsString()});
   ControlRecord record;
   *record.mutable_checkpoint() = checkpoint;
-  unsent_.push_back(relay::ControlLog(name_).Encode(std::move(record)));
+  unsent_.push_back(relay::ControlRecords(name_).Encode(std::move(record)));
   SendAndCommit();
 }
 

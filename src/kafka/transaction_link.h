@@ -6,7 +6,7 @@
 
 #include "kafka/publisher.h"
 #include "relay/control_link.h"
-#include "relay/control_log.h"
+#include "relay/control_records.h"
 
 namespace walpost {
 class Config;
@@ -35,7 +35,7 @@ class TransactionLink final : public relay::ControlLink {
   const std::string receipts_topic_;
   Publisher& publisher_;
   const std::unique_ptr<relay::ControlLink> reader_;
-  std::deque<relay::ControlLog::Entry> unsent_;  // Receipts, and last the checkpoint.
+  std::deque<relay::ControlRecords::Entry> unsent_;  // Receipts, and last the checkpoint.
   absl::Status failure_;
 };
 

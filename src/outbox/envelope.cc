@@ -86,7 +86,7 @@ class CloudEvent final : public Envelope {
   CloudEvent(Attributes attributes, std::string source)
       : attributes_(std::move(attributes)), source_(std::move(source)) {}
 
-  absl::Status Wrap(Row row, const Origin& origin, Record& record) override {
+  absl::Status Wrap(Row row, const Commit& commit, Record& record) override {
     const std::string_view type = TextAt(row, attributes_.type).value_or("");
     if (type.empty() || record.id.empty()) {
       return Undeliverable("the event's %s is NULL or empty, which CloudEvents does not allow",
@@ -97,7 +97,7 @@ class CloudEvent final : public Envelope {
     record.headers.push_back({"ce_id", record.id});
     record.headers.push_back({"ce_source", source_});
     record.headers.push_back({"ce_type", type});
-    record.headers.push_back({"ce_time", Time(row, origin)});
+    record.headers.push_back({"ce_time", Time(row, commit)});
     AddUnlessEmpty("ce_subject", TextAt(row, attributes_.aggregate_id), record);
     AddUnlessEmpty("ce_aggregatetype", TextAt(row, attributes_.aggregate_type), record);
     AddUnlessEmpty("ce_schemaversion", TextAt(row, attributes_.schema_version), record);
@@ -107,11 +107,11 @@ class CloudEvent final : public Envelope {
   }
 
  private:
-  std::string_view Time(Row row, const Origin& origin) {
+  std::string_view Time(Row row, const Commit& commit) {
     constexpr absl::Time kYear10000 = absl::FromUnixSeconds(253'402'300'800);
     const Bytes text = TextAt(row, attributes_.time);
     absl::Time time = text ? format::ParseTimestamp(*text).value_or(kYear10000) : kYear10000;
-    if (time < absl::UnixEpoch() || time >= kYear10000) time = origin.commit_time;
+    if (time < absl::UnixEpoch() || time >= kYear10000) time = commit.commit_time;
     time_.Clear();
     format::AppendIsoTimestamp(time, format::kShortestFraction, time_);
     time_.Append('Z');
@@ -130,7 +130,7 @@ class ProtobufEvent final : public Envelope {
     event_.set_content_type(attributes_.content_type);
   }
 
-  absl::Status Wrap(Row row, const Origin& origin, Record& record) override {
+  absl::Status Wrap(Row row, const Commit& commit, Record& record) override {
     AddPlainHeaders(attributes_, row, record);
     if (!record.value && keeps_tombstones_) return absl::OkStatus();
     // Assigning in place keeps each string's memory.
@@ -139,12 +139,12 @@ class ProtobufEvent final : public Envelope {
     event_.mutable_aggregate_type()->assign(TextAt(row, attributes_.aggregate_type).value_or(""));
     event_.mutable_aggregate_id()->assign(TextAt(row, attributes_.aggregate_id).value_or(""));
     event_.mutable_schema_version()->assign(TextAt(row, attributes_.schema_version).value_or(""));
-    const timespec time = absl::ToTimespec(origin.commit_time);
+    const timespec time = absl::ToTimespec(commit.commit_time);
     event_.mutable_commit_time()->set_seconds(time.tv_sec);
     event_.mutable_commit_time()->set_nanos(static_cast<int32_t>(time.tv_nsec));
-    if (origin.commit_lsn) {
-      event_.mutable_position()->set_commit_lsn(origin.commit_lsn.value);
-      event_.mutable_position()->set_ordinal(origin.ordinal);
+    if (commit.commit_lsn) {
+      event_.mutable_position()->set_commit_lsn(commit.commit_lsn.value);
+      event_.mutable_position()->set_ordinal(commit.ordinal);
     } else {
       event_.clear_position();
     }

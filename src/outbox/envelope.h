@@ -27,7 +27,7 @@ class Envelope {
   virtual ~Envelope() = default;
 
   // The record then views this envelope too, until the next call. The error is Undeliverable.
-  virtual absl::Status Wrap(Row row, const Origin& origin, Record& record) = 0;
+  virtual absl::Status Wrap(Row row, const Commit& commit, Record& record) = 0;
 };
 
 }  // namespace walpost::outbox

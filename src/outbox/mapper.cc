@@ -29,7 +29,7 @@ class RuleMapper final : public Mapper {
 
   bool IsOutbox(std::string_view schema, std::string_view table) const override {
     const auto is_own = [&](const TableName& own) { return own.Matches(schema, table); };
-    if (!rules_.selection.HasTable(schema, table) || std::ranges::any_of(own_tables_, is_own))
+    if (!rules_.scope.HasTable(schema, table) || std::ranges::any_of(own_tables_, is_own))
       return false;
     const std::string source = rules_.SourceOf(schema, table);
     Record start{.topic = source};
@@ -41,13 +41,13 @@ class RuleMapper final : public Mapper {
     return BindRows(rules_, shape, ColumnFinder::Subject::kTable);
   }
 
-  bool wants_messages() const override { return rules_.selection.wants_messages(); }
+  bool wants_messages() const override { return rules_.scope.wants_messages(); }
   bool IsOutboxMessage(std::string_view prefix) const override {
-    return rules_.selection.HasMessage(prefix);
+    return rules_.scope.HasMessage(prefix);
   }
-  absl::Status MapMessage(std::string_view prefix, std::string_view content, const Origin& origin,
+  absl::Status MapMessage(std::string_view prefix, std::string_view content, const Commit& commit,
                           Record& record) override {
-    return messages_.Map(prefix, content, origin, record);
+    return messages_.Map(prefix, content, commit, record);
   }
 
   std::shared_ptr<const EncryptedFields> encrypted_fields() const override {

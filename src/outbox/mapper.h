@@ -21,7 +21,7 @@ class EncryptedFields;
 struct TopicRules;
 
 // Where in the database's history an event lies.
-struct Origin {
+struct Commit {
   absl::Time commit_time;
   Lsn commit_lsn;        // None for a row that was read from the table.
   uint64_t ordinal = 0;  // Its place in its transaction.
@@ -35,11 +35,11 @@ class Binding {
   // The record views the row and this binding, until the next call. The error is Undeliverable;
   // the record then still has its id, and whatever else could be worked out, but never plaintext
   // that should have been encrypted. A binary cell is accepted for bytea alone.
-  virtual absl::Status Map(Row row, const Origin& origin, Record& record) = 0;
+  virtual absl::Status Map(Row row, const Commit& commit, Record& record) = 0;
 
   // Applies outbox.on_update and outbox.send_key_changes, so most updates come back filtered.
   // `old_row` is empty if the server sent none.
-  virtual absl::Status MapUpdate(Row old_row, Row row, const Origin& origin, Record& record) = 0;
+  virtual absl::Status MapUpdate(Row old_row, Row row, const Commit& commit, Record& record) = 0;
 
   // Indexes of the columns that Map reads; the other cells may be left null.
   virtual const std::vector<int>& used_columns() const = 0;
@@ -64,7 +64,7 @@ class Mapper {
   virtual bool IsOutboxMessage(std::string_view prefix) const = 0;
   // As Binding::Map, for a message whose content is a JSON object of column values.
   virtual absl::Status MapMessage(std::string_view prefix, std::string_view content,
-                                  const Origin& origin, Record& record) = 0;
+                                  const Commit& commit, Record& record) = 0;
 
   // What all of its bindings have encrypted so far. Never null.
   virtual std::shared_ptr<const EncryptedFields> encrypted_fields() const = 0;

@@ -102,11 +102,11 @@ absl::StatusOr<Binding*> MessageMapper::BindingFor(std::string_view prefix) {
 }
 
 absl::Status MessageMapper::Map(std::string_view prefix, std::string_view content,
-                                const Origin& origin, Record& record) {
+                                const Commit& commit, Record& record) {
   Reset(record);
   RETURN_IF_ERROR(ReadRow(prefix, content));
   const absl::StatusOr<Binding*> binding = BindingFor(prefix);
-  if (binding.ok()) return (*binding)->Map(cells_, origin, record);
+  if (binding.ok()) return (*binding)->Map(cells_, commit, record);
   if (const auto id = document_.Find(format::JsonDocument::kRoot, rules_.config.columns().id())) {
     record.id = document_.Text(*id, decoded_);
   }

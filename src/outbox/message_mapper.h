@@ -19,7 +19,7 @@ class MessageMapper {
  public:
   explicit MessageMapper(const Rules& rules) : rules_(rules) {}
 
-  absl::Status Map(std::string_view prefix, std::string_view content, const Origin& origin,
+  absl::Status Map(std::string_view prefix, std::string_view content, const Commit& commit,
                    Record& record);
 
  private:

@@ -34,10 +34,10 @@ class RowBinding final : public Binding {
 
   absl::Status Bind(Subject subject);
 
-  absl::Status Map(Row row, const Origin& origin, Record& record) override {
-    return MapRow(row, std::nullopt, origin, record);
+  absl::Status Map(Row row, const Commit& commit, Record& record) override {
+    return MapRow(row, std::nullopt, commit, record);
   }
-  absl::Status MapUpdate(Row old_row, Row row, const Origin& origin, Record& record) override;
+  absl::Status MapUpdate(Row old_row, Row row, const Commit& commit, Record& record) override;
   const std::vector<int>& used_columns() const override { return used_; }
 
  private:
@@ -47,7 +47,7 @@ class RowBinding final : public Binding {
   absl::Status BindPrimaryKey(ColumnFinder& columns);
   absl::Status BindReceipt(ColumnFinder& columns);
 
-  absl::Status MapRow(Row row, Bytes old_key, const Origin& origin, Record& record);
+  absl::Status MapRow(Row row, Bytes old_key, const Commit& commit, Record& record);
   absl::Status CheckCells(Row& row);
   absl::Status ReadId(Row row, Record& record);
   absl::Status ReadTimestamp(std::string_view text, Record& record) const;
@@ -93,7 +93,7 @@ class RowBinding final : public Binding {
 absl::Status RowBinding::Bind(Subject subject) {
   ColumnFinder columns(
       shape_, subject,
-      subject == Subject::kTable ? rules_.selection.HiddenColumns(shape_) : std::vector<bool>());
+      subject == Subject::kTable ? rules_.scope.HiddenColumns(shape_) : std::vector<bool>());
   description_ = columns.Describe();
   RETURN_IF_ERROR(BindSource(columns));
   if (dropped_) return absl::OkStatus();
@@ -183,7 +183,7 @@ absl::Status RowBinding::BindReceipt(ColumnFinder& columns) {
 }
 
 // Every step runs even after one has failed, since quarantine needs the topic and key.
-absl::Status RowBinding::MapRow(Row row, Bytes old_key, const Origin& origin, Record& record) {
+absl::Status RowBinding::MapRow(Row row, Bytes old_key, const Commit& commit, Record& record) {
   Reset(record);
   record.filtered = dropped_;
   if (dropped_) return absl::OkStatus();
@@ -203,8 +203,8 @@ absl::Status RowBinding::MapRow(Row row, Bytes old_key, const Origin& origin, Re
   if (old_key) record.headers.push_back({"__debezium.oldkey", old_key});
   record.headers.insert(record.headers.end(), first_headers_.begin(), first_headers_.end());
   status.Update(header_encoder_.Append(row, record.headers));
-  record.timestamp_ms = absl::ToUnixMillis(origin.commit_time);
-  if (origin.commit_lsn) record.committed_ms = record.timestamp_ms;
+  record.timestamp_ms = absl::ToUnixMillis(commit.commit_time);
+  if (commit.commit_lsn) record.committed_ms = record.timestamp_ms;
   if (const Bytes text = TextAt(row, timestamp_)) status.Update(ReadTimestamp(*text, record));
   if (const Bytes text = TextAt(row, partition_)) status.Update(ReadPartition(*text, record));
 
@@ -218,7 +218,7 @@ absl::Status RowBinding::MapRow(Row row, Bytes old_key, const Origin& origin, Re
     }
   }
   if (encryptor_) status.Update(encryptor_->Encrypt(record));
-  if (envelope_ != nullptr) status.Update(envelope_->Wrap(row, origin, record));
+  if (envelope_ != nullptr) status.Update(envelope_->Wrap(row, commit, record));
   return status.ok() ? AsTopicFault(routed.ok() ? rules_.topics.Check(record.topic) : routed)
                      : status;
 }
@@ -285,7 +285,7 @@ absl::Status RowBinding::ReadPartition(std::string_view text, Record& record) co
   return absl::OkStatus();
 }
 
-absl::Status RowBinding::MapUpdate(Row old_row, Row row, const Origin& origin, Record& record) {
+absl::Status RowBinding::MapUpdate(Row old_row, Row row, const Commit& commit, Record& record) {
   // The old row has the key, and under REPLICA IDENTITY FULL the large values too.
   const bool has_old_row = old_row.size() == row.size() && row.size() == shape_.columns.size();
   updated_cells_.assign(row.begin(), row.end());
@@ -300,11 +300,11 @@ absl::Status RowBinding::MapUpdate(Row old_row, Row row, const Origin& origin, R
   if (has_old_row && std::ranges::any_of(primary_key_, changed)) {
     Bytes old_key;
     absl::Status status = old_key_encoder_.Encode(old_row, source_ + ".Key", std::nullopt, old_key);
-    status.Update(MapRow(updated_cells_, old_key, origin, record));
+    status.Update(MapRow(updated_cells_, old_key, commit, record));
     return status;
   }
   if (config_.on_update() == OutboxConfig::HALT && !dropped_) {
-    MapRow(updated_cells_, std::nullopt, origin, record).IgnoreError();
+    MapRow(updated_cells_, std::nullopt, commit, record).IgnoreError();
     record.filtered = false;
     record.receipt = {};
     return Undeliverable("a row of %s was updated, and outbox.on_update is halt", description_)

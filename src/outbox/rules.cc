@@ -64,7 +64,7 @@ absl::StatusOr<Rules> Rules::Create(const Config& config, TopicRules topics) {
   rules.config = config.outbox();
   rules.topics = std::move(topics);
   RETURN_IF_ERROR(CheckFields(rules.config));
-  ASSIGN_OR_RETURN(rules.selection, Selection::Create(rules.config));
+  ASSIGN_OR_RETURN(rules.scope, Scope::Create(rules.config));
   ASSIGN_OR_RETURN(rules.router, Router::Create(rules.config, rules.topics));
   ASSIGN_OR_RETURN(rules.transforms, Transforms::Create(rules.config));
   RETURN_IF_ERROR(OpenKeys(config, rules));

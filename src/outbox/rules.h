@@ -6,7 +6,7 @@
 #include "format/key_file.h"
 #include "outbox/encrypted_fields.h"
 #include "outbox/router.h"
-#include "outbox/selection.h"
+#include "outbox/scope.h"
 #include "outbox/transforms.h"
 #include "walpost/outbox_config.pb.h"
 
@@ -26,7 +26,7 @@ struct Rules {
 
   OutboxConfig config;
   TopicRules topics;
-  Selection selection;
+  Scope scope;
   Router router;
   Transforms transforms;
   std::shared_ptr<format::KeyFile> keys;  // Null unless values are encrypted.

@@ -153,7 +153,7 @@ absl::Status TableScan::Read(const Result::Row& row, const Visit& visit) {
     return visit({record_, absl::OkStatus(), extra_});
   }
   // A row does not know when it was committed, and an old timestamp could expire on arrival.
-  const absl::Status fault = binding_->Map(cells_, outbox::Origin{absl::Now()}, record_);
+  const absl::Status fault = binding_->Map(cells_, outbox::Commit{absl::Now()}, record_);
   if (fault.ok() && record_.filtered && !options_.with_filtered) return absl::OkStatus();
   return visit({record_, fault, extra_});
 }

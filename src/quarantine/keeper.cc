@@ -133,7 +133,7 @@ absl::StatusOr<relay::QuarantineReply> QuarantineKeeper::Carry(
   if (!request.park.empty() || !request.delivered.empty() || !request.problems.empty())
     RETURN_IF_ERROR(Change(request));
   relay::QuarantineReply reply;
-  RETURN_IF_ERROR(Survey(reply));
+  RETURN_IF_ERROR(ReadLanes(reply));
   if (request.release_through) RETURN_IF_ERROR(Release(*request.release_through, reply));
   return reply;
 }
@@ -163,7 +163,7 @@ absl::Status QuarantineKeeper::Change(const relay::QuarantineRequest& request) {
   return connection_.Execute("COMMIT");
 }
 
-absl::Status QuarantineKeeper::Survey(relay::QuarantineReply& reply) {
+absl::Status QuarantineKeeper::ReadLanes(relay::QuarantineReply& reply) {
   ASSIGN_OR_RETURN(const postgres::Result lanes, Query(kLanes));
   for (const postgres::Result::Row& row : lanes)
     reply.lanes[FromBytea(row.View(0))] = {PositionAt(row, 2), PositionAt(row, 4), row.Bool(1)};

@@ -23,7 +23,7 @@ class QuarantineKeeper {
   absl::Status CreateTables();
   absl::Status CheckTables();
   absl::Status Change(const relay::QuarantineRequest& request);
-  absl::Status Survey(relay::QuarantineReply& reply);
+  absl::Status ReadLanes(relay::QuarantineReply& reply);
   absl::Status Release(relay::Position through, relay::QuarantineReply& reply);
   // Fills in the tables, and gives the relay's name as $1.
   absl::StatusOr<postgres::Result> Query(const std::string& sql,

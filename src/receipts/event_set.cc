@@ -118,17 +118,17 @@ bool EventSet::Apply(const ReceiptBatch& batch) {
   return open_ > 0;
 }
 
-bool IsWithinReceipts(const Event& event, absl::Time horizon) {
-  return horizon == absl::InfinitePast() ||
-         (event.created_us != outbox::Receipt::kUnknownTime && Earliest(event) >= horizon);
+bool IsWithinReceipts(const Event& event, absl::Time receipts_begin) {
+  return receipts_begin == absl::InfinitePast() ||
+         (event.created_us != outbox::Receipt::kUnknownTime && Earliest(event) >= receipts_begin);
 }
 
-Fate Conclude(const Event& event, absl::Time horizon) {
+Fate Conclude(const Event& event, absl::Time receipts_begin) {
   if (event.filtered) return Fate::kFiltered;
   if (event.skip_ordered) return Fate::kSkipped;
   if (event.fate != Fate::kUnknown) return event.fate;
   const bool never_sent = (event.absent && !event.other_content) || event.faulty;
-  return never_sent || IsWithinReceipts(event, horizon) ? Fate::kMissing : Fate::kUnproven;
+  return never_sent || IsWithinReceipts(event, receipts_begin) ? Fate::kMissing : Fate::kUnproven;
 }
 
 void CountUnsent(const Event& event, report::Unsent& unsent) {

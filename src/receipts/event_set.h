@@ -93,10 +93,10 @@ class EventSet {
 
 // Whether every sending of this event would have left a receipt that is still there, given the time
 // from which that holds.
-bool IsWithinReceipts(const Event& event, absl::Time horizon);
+bool IsWithinReceipts(const Event& event, absl::Time receipts_begin);
 
 // The fate of an event that no receipt, record, slot or quarantine has told of.
-Fate Conclude(const Event& event, absl::Time horizon);
+Fate Conclude(const Event& event, absl::Time receipts_begin);
 
 // Counts the event, if it is one that is not sent for a good reason.
 void CountUnsent(const Event& event, report::Unsent& unsent);

@@ -42,13 +42,13 @@ absl::Status AskSlot(Connections& connections, const Vantage& vantage, EventSet&
     if (peeked.fault.ok() || peeked.record.receipt.identity != 0 || !peeked.record.id.empty())
       return true;
     const std::string name = peeked.position.ToString();
-    if (!vantage.standing.control.orders.skips.contains(name))
+    if (!vantage.stream.control.orders.skips.contains(name))
       nameless = relay::OfferingSkip(peeked.fault, name);
     return nameless.ok();
   };
   // Even what the checkpoint calls delivered counts: a restored server reuses those positions.
   absl::Status read =
-      PeekSlot(connections, vantage.standing, {.until = vantage.end, .deadline = deadline}, note);
+      PeekSlot(connections, vantage.stream, {.until = vantage.end, .deadline = deadline}, note);
   read.Update(nameless);
   return WithContext(read, "could not see which events are in flight");
 }
@@ -92,8 +92,9 @@ absl::StatusOr<bool> AskRelay(Connections& connections, Vantage& vantage, Census
 absl::Status AskKafka(Census& census, const Vantage& vantage, const Inquiry& inquiry) {
   const Inquiry::Kafka which = inquiry.kafka;
   if (which == Inquiry::Kafka::kNever || census.kafka() == nullptr) return absl::OkStatus();
-  absl::Status searched = census.kafka()->Run(
-      census.events().all(), which == Inquiry::Kafka::kForAll, inquiry.partial, vantage.horizon);
+  absl::Status searched =
+      census.kafka()->Run(census.events().all(), which == Inquiry::Kafka::kForAll, inquiry.partial,
+                          vantage.receipts_begin);
   if (which != Inquiry::Kafka::kIfAllowed || !AccessError.Is(searched)) return searched;
   LOG(WARNING) << "cannot look in Kafka for rows that have no receipt: " << OneLine(searched);
   return absl::OkStatus();
@@ -129,7 +130,8 @@ absl::Status Inquire(Connections& connections, Vantage& vantage, Census& census,
   for (Event& event : events) {
     // A backlog is not worth a search of Kafka.
     if (event.fate == Fate::kUnknown && !flight_is_known && !event.filtered &&
-        IsWithinReceipts(event, vantage.horizon) && vantage.standing.server.slot->holder_pid != 0) {
+        IsWithinReceipts(event, vantage.receipts_begin) &&
+        vantage.stream.server.slot->holder_pid != 0) {
       event.fate = Fate::kInFlight;
     }
   }
@@ -142,7 +144,7 @@ absl::Status Inquire(Connections& connections, Vantage& vantage, Census& census,
     } else if (before == Fate::kUnknown && !flight_is_known && !event.filtered) {
       event.fate = Fate::kInFlight;
     } else if (event.lacking()) {
-      event.fate = Conclude(event, vantage.horizon);
+      event.fate = Conclude(event, vantage.receipts_begin);
     }
     event.has_receipt &= event.fate == before;
   }

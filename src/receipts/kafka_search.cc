@@ -48,7 +48,8 @@ void KafkaSearch::Clear() {
 // reused since, or one of another table.
 bool KafkaSearch::MayBeOf(const Event& event, absl::Time stamped) const {
   if (event.delivered() || event.zoneless || event.id_is_random) return true;
-  if (!event.reused && (stamped < horizon_ || !IsWithinReceipts(event, horizon_))) return true;
+  if (!event.reused && (stamped < receipts_begin_ || !IsWithinReceipts(event, receipts_begin_)))
+    return true;
   return stamped + kSkew >= CreatedAt(event) ||
          !connections_.config().outbox().columns().timestamp().empty();
 }
@@ -133,11 +134,12 @@ void KafkaSearch::Finish() {
   }
 }
 
-absl::Status KafkaSearch::Run(std::span<Event> events, bool all, bool partial, absl::Time horizon) {
+absl::Status KafkaSearch::Run(std::span<Event> events, bool all, bool partial,
+                              absl::Time receipts_begin) {
   partial_ = partial;
   events_ = events;
   all_ = all;
-  horizon_ = horizon;
+  receipts_begin_ = receipts_begin;
   unfound_ = 0;
   for (Topic& topic : topics_) topic.earliest = absl::InfiniteFuture();
   for (size_t i = 0; i < events.size(); ++i) {

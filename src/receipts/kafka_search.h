@@ -30,7 +30,7 @@ class KafkaSearch {
 
   // Sets what Event has from Kafka: for all of them, or else for those that are lacking.
   // If they are `partial`, a key's later events may be outside the set.
-  absl::Status Run(std::span<Event> events, bool all, bool partial, absl::Time horizon);
+  absl::Status Run(std::span<Event> events, bool all, bool partial, absl::Time receipts_begin);
 
  private:
   struct Print {
@@ -70,7 +70,7 @@ class KafkaSearch {
   std::span<Event> events_;
   bool all_ = false;
   bool partial_ = false;
-  absl::Time horizon_;
+  absl::Time receipts_begin_;
   absl::Time began_ = absl::Now();
   size_t unfound_ = 0;
   absl::flat_hash_map<uint32_t, Latest> lanes_;  // Those with a lacking event.

@@ -19,12 +19,12 @@ absl::Status CheckQuarantineKept(Connections& connections, const relay::ControlS
   return relay::JudgeQuarantine(expected, found);
 }
 
-bool OnlySlotMoved(const Standing& standing) {
-  std::optional<Checkpoint> moved = standing.control.checkpoint;
-  const std::optional<relay::SlotFacts>& slot = standing.server.slot;
+bool OnlySlotMoved(const StreamFacts& stream) {
+  std::optional<Checkpoint> moved = stream.control.checkpoint;
+  const std::optional<relay::SlotFacts>& slot = stream.server.slot;
   if (!moved || !slot || slot->confirmed <= Lsn{moved->position()}) return false;
   moved->set_position(slot->confirmed.value);
-  return standing.server.setup.ok() && relay::JudgeContinuity(standing.server, moved).ok();
+  return stream.server.setup.ok() && relay::JudgeContinuity(stream.server, moved).ok();
 }
 
 bool IsReshaped(const Roster::Outbox& known, const relay::RelationFacts& outbox) {
@@ -32,14 +32,14 @@ bool IsReshaped(const Roster::Outbox& known, const relay::RelationFacts& outbox)
          (known.oid() == outbox.oid && known.columns() != outbox.columns);
 }
 
-absl::Time ReceiptsBegin(const Standing& standing, absl::Time kept_since) {
-  if (!standing.control.keeps_receipts()) return absl::InfiniteFuture();
-  const Roster* const roster = standing.control.RosterOf(standing.server.origin);
-  const int64_t since_us = standing.control.checkpoint->receipts_since_us();
+absl::Time ReceiptsBegin(const StreamFacts& stream, absl::Time kept_since) {
+  if (!stream.control.keeps_receipts()) return absl::InfiniteFuture();
+  const Roster* const roster = stream.control.RosterOf(stream.server.origin);
+  const int64_t since_us = stream.control.checkpoint->receipts_since_us();
   if (roster == nullptr) return std::max(kept_since, absl::FromUnixMicros(since_us));
   absl::flat_hash_map<uint32_t, const Roster::Outbox*> known;
   for (const Roster::Outbox& outbox : roster->outboxes()) known[outbox.oid()] = &outbox;
-  for (const relay::RelationFacts& relation : standing.server.relations) {
+  for (const relay::RelationFacts& relation : stream.server.relations) {
     const auto before = known.find(relation.oid);
     if (relation.oid == relation.outbox_oid && before != known.end() &&
         IsReshaped(*before->second, relation)) {
@@ -52,34 +52,34 @@ absl::Time ReceiptsBegin(const Standing& standing, absl::Time kept_since) {
 absl::StatusOr<Vantage> Vantage::Take(Connections& connections) {
   Vantage vantage{.polled = connections.config().source() == Config::POLL};
   if (vantage.polled) {
-    ASSIGN_OR_RETURN(vantage.standing.control, connections.ReadControl());
+    ASSIGN_OR_RETURN(vantage.stream.control, connections.ReadControl());
     return vantage;
   }
   ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
   ASSIGN_OR_RETURN(vantage.end, postgres::CaughtUpPosition(*connection));
-  ASSIGN_OR_RETURN(vantage.standing, connections.ReadStanding());
-  const Standing& standing = vantage.standing;
-  const absl::StatusOr<Lsn> delivered = DeliveredUpTo(standing);
+  ASSIGN_OR_RETURN(vantage.stream, connections.ReadStream());
+  const StreamFacts& stream = vantage.stream;
+  const absl::StatusOr<Lsn> delivered = DeliveredUpTo(stream);
   vantage.doubt = delivered.status();
-  vantage.passed = delivered.ok() ? vantage.end <= *delivered : !OnlySlotMoved(standing);
-  const absl::Status kept = CheckQuarantineKept(connections, standing.control);
+  vantage.passed = delivered.ok() ? vantage.end <= *delivered : !OnlySlotMoved(stream);
+  const absl::Status kept = CheckQuarantineKept(connections, stream.control);
   if (!ContinuityError.Is(kept)) RETURN_IF_ERROR(kept);
   vantage.doubt.Update(kept);
 
   const absl::StatusOr<absl::Time> kept_since = (*connections.Store())->ReceiptsKeptSince();
   if (AccessError.Is(kept_since.status())) return vantage;
   RETURN_IF_ERROR(kept_since.status());
-  vantage.horizon = ReceiptsBegin(standing, *kept_since);
-  if (standing.control.roster &&
-      vantage.horizon == absl::FromUnixMicros(standing.control.roster->proven_horizon_us())) {
-    vantage.horizon = absl::InfinitePast();
+  vantage.receipts_begin = ReceiptsBegin(stream, *kept_since);
+  if (stream.control.roster &&
+      vantage.receipts_begin == absl::FromUnixMicros(stream.control.roster->proven_since_us())) {
+    vantage.receipts_begin = absl::InfinitePast();
   }
   return vantage;
 }
 
 absl::Status Vantage::Await(Connections& connections, absl::Duration patience) {
-  if (passed || polled || !doubt.ok() || standing.server.slot->holder_pid == 0 ||
-      standing.control.orders.pause) {
+  if (passed || polled || !doubt.ok() || stream.server.slot->holder_pid == 0 ||
+      stream.control.orders.pause) {
     return absl::OkStatus();
   }
   ASSIGN_OR_RETURN(passed, AwaitDelivered(connections, end, patience));

@@ -12,17 +12,17 @@ struct Vantage {
   absl::Status Await(Connections& connections, absl::Duration patience);
 
   bool polled = false;
-  Standing standing;
+  StreamFacts stream;
   Lsn end;  // Every row of the snapshot was committed before this.
   // Nothing of the snapshot is on its way: the slot has passed it, or can no longer be streamed.
   bool passed = false;
   absl::Status doubt;  // What is wrong with continuity or the set-up, if anything.
   // A row that was created from then on, and sent, has a receipt.
-  absl::Time horizon = absl::InfiniteFuture();
+  absl::Time receipts_begin = absl::InfiniteFuture();
 };
 
 // When the receipts begin, given since when the store has kept them. Pure.
-absl::Time ReceiptsBegin(const Standing& standing, absl::Time kept_since);
+absl::Time ReceiptsBegin(const StreamFacts& stream, absl::Time kept_since);
 
 // Whether receipts that were written for this outbox may no longer match its rows.
 bool IsReshaped(const Roster::Outbox& known, const relay::RelationFacts& outbox);
@@ -33,6 +33,6 @@ absl::Status CheckQuarantineKept(Connections& connections, const relay::ControlS
 
 // Whether all that is wrong is that the slot has been moved forward, so that it still streams
 // everything after the gap.
-bool OnlySlotMoved(const Standing& standing);
+bool OnlySlotMoved(const StreamFacts& stream);
 
 }  // namespace walpost::receipts

@@ -9,7 +9,7 @@ namespace walpost::relay {
 namespace {
 
 // Operators change the store without telling the relay.
-constexpr absl::Duration kSurveyInterval = absl::Seconds(1);
+constexpr absl::Duration kRefreshInterval = absl::Seconds(1);
 
 std::optional<std::string> Own(const Bytes& bytes) { return std::optional<std::string>(bytes); }
 
@@ -73,7 +73,7 @@ void Quarantine::Submit(std::optional<Position> covered, absl::Time now) {
   if (asking_) return;
   // What is out of the store now must not be given out again.
   if (is_out() || next() != nullptr) covered.reset();
-  if (to_park_.empty() && !has_outcomes() && now < next_survey_ &&
+  if (to_park_.empty() && !has_outcomes() && now < next_refresh_ &&
       !(covered && Releasable(*covered))) {
     return;
   }
@@ -89,7 +89,7 @@ void Quarantine::Submit(std::optional<Position> covered, absl::Time now) {
     request.park.push_back(std::move(event));
   }
   asking_ = true;
-  next_survey_ = now + kSurveyInterval;
+  next_refresh_ = now + kRefreshInterval;
   store_.Submit(std::move(request));
 }
 

@@ -39,7 +39,7 @@ class Quarantine {
   absl::Status Poll(std::vector<Ticket>& parked);
   // Puts the next request to the store, if one is due. Without `covered`, nothing is released.
   void Submit(std::optional<Position> covered, absl::Time now);
-  absl::Time deadline() const { return asking_ ? absl::InfiniteFuture() : next_survey_; }
+  absl::Time deadline() const { return asking_ ? absl::InfiniteFuture() : next_refresh_; }
 
   // The stream may be read only once the blocked keys are known.
   bool ready() const { return ready_; }
@@ -97,7 +97,7 @@ class Quarantine {
   bool asking_ = false;
   bool reporting_ = false;       // The open request carries outcomes.
   std::vector<Ticket> parking_;  // What it parks.
-  absl::Time next_survey_ = absl::InfinitePast();
+  absl::Time next_refresh_ = absl::InfinitePast();
 
   std::vector<ParkedEvent> released_;
   size_t sent_ = 0;

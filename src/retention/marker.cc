@@ -91,7 +91,7 @@ absl::StatusOr<Marker::Tally> Marker::MarkRows(receipts::Vantage* vantage) {
   }
   const relay::Orders no_orders;
   receipts::Census census(connections_, *snapshot_, selections,
-                          vantage != nullptr ? vantage->standing.control.orders : no_orders,
+                          vantage != nullptr ? vantage->stream.control.orders : no_orders,
                           {.batch = receipts::Census::kBoundedBatch,
                            .for_kafka = vantage != nullptr,
                            .extra = [&](const Selection& selection) {

@@ -81,7 +81,8 @@ class Pruner {
 bool Pruner::IsUnprovenButGoes(const Event& event, const Table& table) const {
   // A row whose receipt would still be there is known not to have been sent.
   return event.lacking() && event.created_us < table.unproven_before_us &&
-         (event.fate == Fate::kPassedOver || !receipts::IsWithinReceipts(event, vantage_->horizon));
+         (event.fate == Fate::kPassedOver ||
+          !receipts::IsWithinReceipts(event, vantage_->receipts_begin));
 }
 
 bool Pruner::MayGo(const Event& event, const Table& table) const {
@@ -161,7 +162,7 @@ absl::Status Pruner::ForEachBatch(std::span<const Selection> selections, bool wi
       return tables_[&selection - selections.data()].remover.extra();
     };
   }
-  receipts::Census census(connections_, *snapshot_, selections, vantage_->standing.control.orders,
+  receipts::Census census(connections_, *snapshot_, selections, vantage_->stream.control.orders,
                           std::move(census_options));
   while (true) {
     ASSIGN_OR_RETURN(const bool more, census.ReadNext());
@@ -278,7 +279,7 @@ absl::Status Pruner::Run(absl::Time cutoff) {
   const absl::Status removed = RemoveRows();
   if (options_.routine != nullptr && searches_kafka_) options_.routine->Spend(searching_);
   if (!options_.dry_run && !vantage_->polled && report_.removed() > 0)
-    RecordDeletions(connections_, vantage_->standing.control, report_.removed());
+    RecordDeletions(connections_, vantage_->stream.control, report_.removed());
   RETURN_IF_ERROR(removed);
   // Its locks would be in the way of dropping partitions.
   RETURN_IF_ERROR(snapshot_->Execute("COMMIT"));

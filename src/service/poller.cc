@@ -134,9 +134,9 @@ absl::Status Poller::Serve(const StopFlag& finish, const StopFlag& abandon) {
 
 absl::StatusOr<bool> Poller::Round(Connection& connection, const KeyShares& shares,
                                    std::span<const MarkedTable> tables, const StopFlag& abandon) {
-  ASSIGN_OR_RETURN(const relay::Orders standing, orders());
-  if (standing.pause || shares.size() == 0) {
-    Enter(standing.pause ? State::kPaused : State::kStandby);
+  ASSIGN_OR_RETURN(const relay::Orders stream, orders());
+  if (stream.pause || shares.size() == 0) {
+    Enter(stream.pause ? State::kPaused : State::kStandby);
     return false;
   }
   // A halt or a failure stands until a round gets through.
@@ -147,8 +147,8 @@ absl::StatusOr<bool> Poller::Round(Connection& connection, const KeyShares& shar
   for (const MarkedTable& marked : tables) {
     const std::string mine = shares.Condition(marked);
     // Far cheaper than a scan that finds nothing.
-    ASSIGN_OR_RETURN(const postgres::Backlog backlog,
-                     ReadBacklog(connection, {&marked, 1}, passed_, mine));
+    ASSIGN_OR_RETURN(const postgres::UnsentRows backlog,
+                     FindUnsent(connection, {&marked, 1}, passed_, mine));
     if (!backlog.any) continue;
     if (sender_ == nullptr) {
       sender_ = std::make_unique<Sender>(connections_.emplace(config_, RealWiring(), abandon));

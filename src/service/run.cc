@@ -76,11 +76,11 @@ absl::Status RunRelay(const ConfigProvider& provider, const RunOptions& options,
   while (true) {
     wakeup.Clear();
     if (stop.raised()) relay.Stop();
-    if (const std::optional<ServerWatch::Sight> sight = watch.Take()) {
-      if (sight->target) relay.StopAt(*sight->target);
-      relay.Observe(sight->server);
-      monitor->Observe(sight->server);
-      if (audit && sight->server.ok()) audit->Observe(*sight->server);
+    if (const std::optional<ServerWatch::Look> look = watch.Take()) {
+      if (look->target) relay.StopAt(*look->target);
+      relay.Observe(look->server);
+      monitor->Observe(look->server);
+      if (audit && look->server.ok()) audit->Observe(*look->server);
     }
     relay.Step();
     if (relay.start() == nullptr) {

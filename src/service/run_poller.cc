@@ -66,8 +66,8 @@ class BacklogWatch {
     const std::string wanted = until_caught_up_ ? postgres::WrittenBefore(border) : "true";
     do {
       ASSIGN_OR_RETURN(
-          const postgres::Backlog backlog,
-          ReadBacklog(connection, tables, poller_.orders().value_or(relay::Orders()), wanted));
+          const postgres::UnsentRows backlog,
+          FindUnsent(connection, tables, poller_.orders().value_or(relay::Orders()), wanted));
       Sight sight{.caught_up = until_caught_up_ && !backlog.any};
       if (backlog.age) sight.oldest = absl::Now() - *backlog.age;
       sights_.Put(sight);

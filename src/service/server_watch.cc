@@ -18,7 +18,7 @@ constexpr absl::Duration kInterval = absl::Seconds(1);
 void ServerWatch::Run(const StopFlag& stop) {
   do {
     if (absl::Status failure = WatchOneConnection(stop); !failure.ok() && !stop.raised()) {
-      sights_.Put({std::move(failure), target_});
+      looks_.Put({std::move(failure), target_});
     }
   } while (stop.Sleep(kInterval));
 }
@@ -34,7 +34,7 @@ absl::Status ServerWatch::WatchOneConnection(const StopFlag& stop) {
     ASSIGN_OR_RETURN(relay::ServerFacts server,
                      postgres::InspectServer(connection, config, mapper_));
     RETURN_IF_ERROR(postgres::InspectDescendants(connection, config, server));
-    sights_.Put({std::move(server), target_});
+    looks_.Put({std::move(server), target_});
     // The server speaks unasked only to say goodbye.
     std::array descriptors = {pollfd{connection.socket(), POLLIN}, pollfd{stop.fd(), POLLIN}};
     PollUntil(descriptors, MonotonicNow() + kInterval);

@@ -14,7 +14,7 @@ namespace walpost::service {
 // nothing down the stream. It also learns at once when the server begins to shut down.
 class ServerWatch {
  public:
-  struct Sight {
+  struct Look {
     absl::StatusOr<relay::ServerFacts> server;
     // With `find_target`: all that was committed before the first look commits before this.
     std::optional<Lsn> target;
@@ -25,10 +25,10 @@ class ServerWatch {
       : provider_(std::move(config)),
         mapper_(mapper),
         find_target_(find_target),
-        sights_(wakeup),
+        looks_(wakeup),
         worker_([this](const StopFlag& stop) { Run(stop); }) {}
 
-  std::optional<Sight> Take() { return sights_.Take(); }
+  std::optional<Look> Take() { return looks_.Take(); }
 
  private:
   void Run(const StopFlag& stop);
@@ -38,7 +38,7 @@ class ServerWatch {
   const outbox::Mapper& mapper_;
   const bool find_target_;
   std::optional<Lsn> target_;
-  Mailbox<Sight> sights_;
+  Mailbox<Look> looks_;
   Worker worker_;
 };
 

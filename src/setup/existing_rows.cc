@@ -114,7 +114,7 @@ absl::StatusOr<std::string> FindTableWithOlderRows(Connections& connections,
   ASSIGN_OR_RETURN(receipts::Vantage vantage, receipts::Vantage::Take(connections));
   const auto is_older = [](const Event& event) { return event.lacking() && !event.marked; };
   for (const Selection& selection : selections) {
-    receipts::Census census(connections, snapshot, {&selection, 1}, vantage.standing.control.orders,
+    receipts::Census census(connections, snapshot, {&selection, 1}, vantage.stream.control.orders,
                             {.batch = kRowsInBatch});
     ASSIGN_OR_RETURN(const bool any, census.ReadNext());
     if (!any) continue;

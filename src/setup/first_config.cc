@@ -16,12 +16,12 @@
 
 namespace walpost::setup {
 
-absl::StatusOr<std::string> UniqueName(Connections& connections, const Standing& standing) {
+absl::StatusOr<std::string> UniqueName(Connections& connections, const StreamFacts& stream) {
   Config unnamed = connections.config();
   unnamed.clear_name();
   ASSIGN_OR_RETURN(const std::string usual, postgres::RelayName(unnamed));
-  const uint64_t system_id = standing.server.origin.system_id();
-  const std::optional<Checkpoint>& stored = standing.control.checkpoint;
+  const uint64_t system_id = stream.server.origin.system_id();
+  const std::optional<Checkpoint>& stored = stream.control.checkpoint;
   if (connections.config().name() != usual ||
       (stored && stored->origin().system_id() == system_id)) {
     return connections.config().name();

@@ -10,7 +10,7 @@ namespace walpost::setup {
 
 // A name that another server's relay would not have. It depends only on the server, so a second
 // `init` elsewhere finds the first one's checkpoint.
-absl::StatusOr<std::string> UniqueName(Connections& connections, const Standing& standing);
+absl::StatusOr<std::string> UniqueName(Connections& connections, const StreamFacts& stream);
 
 // Recognises the layout of `tables`, which must agree. Gives the sent marker that they have, which
 // the configuration uses only if the role may update it, and that moves no row.

@@ -47,11 +47,11 @@ class Initialiser {
   bool polling() const { return config().source() == Config::POLL; }
   bool marking() const { return !options_.dry_run && !config().outbox().columns().sent().empty(); }
   bool resuming() const {
-    return standing_.control.checkpoint && !standing_.control.checkpoint->retired();
+    return stream_.control.checkpoint && !stream_.control.checkpoint->retired();
   }
 
-  absl::Status Survey();
-  absl::Status SurveyForPolling();
+  absl::Status CheckServers();
+  absl::Status CheckServersForPolling();
   absl::Status CheckMarker();
   absl::Status FindOrCreateTables();
   absl::Status PlanTable(const outbox::TableName& name);
@@ -71,7 +71,7 @@ class Initialiser {
   Connections& connections_;
   const InitOptions& options_;
   postgres::Connection* postgres_ = nullptr;
-  Standing standing_;
+  StreamFacts stream_;
   std::vector<OutboxTable> tables_;
   std::vector<OutboxTable> planned_tables_;  // In a dry run, those that do not exist yet.
   std::string marker_;
@@ -83,7 +83,7 @@ class Initialiser {
 };
 
 absl::StatusOr<report::InitReport> Initialiser::Run() {
-  RETURN_IF_ERROR(polling() ? SurveyForPolling() : Survey());
+  RETURN_IF_ERROR(polling() ? CheckServersForPolling() : CheckServers());
   RETURN_IF_ERROR(FindOrCreateTables());
   RETURN_IF_ERROR(Configure());
   RETURN_IF_ERROR(CheckMarker());
@@ -98,7 +98,7 @@ absl::StatusOr<report::InitReport> Initialiser::Run() {
     report_.set_config_file(options_.write_config_to);
   }
   if (!polling()) {
-    RETURN_IF_ERROR(standing_.server.slot ? SettleUnderOldSlot() : CreateSlot());
+    RETURN_IF_ERROR(stream_.server.slot ? SettleUnderOldSlot() : CreateSlot());
     RETURN_IF_ERROR(WriteCheckpoint());
   }
   if (report_.existing_rows_sent() > 0 && marking())
@@ -113,43 +113,43 @@ absl::StatusOr<report::InitReport> Initialiser::Run() {
 }
 
 // Finds whatever would stop us, before anything is changed.
-absl::Status Initialiser::Survey() {
+absl::Status Initialiser::CheckServers() {
   ASSIGN_OR_RETURN(postgres_, connections_.Postgres());
-  ASSIGN_OR_RETURN(standing_.server, connections_.Inspect());
+  ASSIGN_OR_RETURN(stream_.server, connections_.Inspect());
   if (!options_.dry_run) {
     RETURN_IF_ERROR(postgres::Replication::Open(config().postgres(), connections_.stop()).status());
     RETURN_IF_ERROR(connections_.LockSlot());
   }
-  absl::StatusOr<Standing> standing = connections_.ReadStanding();
-  if (!standing.ok() && options_.dry_run) {
+  absl::StatusOr<StreamFacts> stream = connections_.ReadStream();
+  if (!stream.ok() && options_.dry_run) {
     // The ACLs that a dry run lists may be just what is missing.
-    report_.add_notes("The checkpoint was not read: " + MessageOf(standing.status()) + ".");
+    report_.add_notes("The checkpoint was not read: " + MessageOf(stream.status()) + ".");
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(standing_, std::move(standing));
+  ASSIGN_OR_RETURN(stream_, std::move(stream));
   if (!options_.write_config_to.empty()) {
     Config named = config();
-    ASSIGN_OR_RETURN(*named.mutable_name(), UniqueName(connections_, standing_));
+    ASSIGN_OR_RETURN(*named.mutable_name(), UniqueName(connections_, stream_));
     connections_.Reconfigure(std::move(named));
-    ASSIGN_OR_RETURN(standing_, connections_.ReadStanding());
+    ASSIGN_OR_RETURN(stream_, connections_.ReadStream());
   }
-  if (resuming() || (standing_.control.checkpoint && !options_.revive)) {
-    return relay::JudgeContinuity(standing_.server, standing_.control.checkpoint).status();
+  if (resuming() || (stream_.control.checkpoint && !options_.revive)) {
+    return relay::JudgeContinuity(stream_.server, stream_.control.checkpoint).status();
   }
-  if (standing_.server.slot && !standing_.server.slot->invalidated.empty()) {
-    return relay::JudgeContinuity(standing_.server, std::nullopt).status();
+  if (stream_.server.slot && !stream_.server.slot->invalidated.empty()) {
+    return relay::JudgeContinuity(stream_.server, std::nullopt).status();
   }
   return absl::OkStatus();
 }
 
-absl::Status Initialiser::SurveyForPolling() {
+absl::Status Initialiser::CheckServersForPolling() {
   ASSIGN_OR_RETURN(postgres_, connections_.Postgres());
   if (!options_.write_config_to.empty()) {
     ASSIGN_OR_RETURN(const postgres::Result server,
                      postgres_->Query("SELECT system_identifier FROM pg_control_system()"));
-    standing_.server.origin.set_system_id(static_cast<uint64_t>(server[0].Int(0)));
+    stream_.server.origin.set_system_id(static_cast<uint64_t>(server[0].Int(0)));
     Config named = config();
-    ASSIGN_OR_RETURN(*named.mutable_name(), UniqueName(connections_, standing_));
+    ASSIGN_OR_RETURN(*named.mutable_name(), UniqueName(connections_, stream_));
     connections_.Reconfigure(std::move(named));
   }
   if (options_.dry_run) return absl::OkStatus();
@@ -177,8 +177,8 @@ absl::Status Initialiser::CheckMarker() {
         marked.unsent));
   }
   if (!polling()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const postgres::Backlog backlog, ReadBacklog(*postgres_, tables, {}));
-  if (backlog.any)
+  ASSIGN_OR_RETURN(const postgres::UnsentRows unsent_rows, FindUnsent(*postgres_, tables, {}));
+  if (unsent_rows.any)
     report_.add_notes(
         "walpost run will send the rows that are not marked. Stop any old poller first.");
   return absl::OkStatus();
@@ -258,10 +258,9 @@ absl::Status Initialiser::Configure() {
 }
 
 void Initialiser::FindUnsettled() {
-  const relay::ControlState& control = standing_.control;
+  const relay::ControlState& control = stream_.control;
   std::set<uint32_t> settled;
-  if (const Roster* const roster =
-          resuming() ? control.RosterOf(standing_.server.origin) : nullptr) {
+  if (const Roster* const roster = resuming() ? control.RosterOf(stream_.server.origin) : nullptr) {
     for (const Roster::Outbox& outbox : roster->outboxes()) {
       const auto waits = [&](const Roster::Relation& part) {
         return part.duty() == Roster::ADOPTED ||
@@ -276,7 +275,7 @@ void Initialiser::FindUnsettled() {
   for (const OutboxTable& table : tables_) {
     // The connector has had its chance at the rows that it was given.
     const bool inherited =
-        standing_.server.slot && table.in_publication && !config().debezium().connector().empty();
+        stream_.server.slot && table.in_publication && !config().debezium().connector().empty();
     if (!settled.contains(table.oid) && !inherited) unsettled_.insert(table.oid);
   }
 }
@@ -286,8 +285,7 @@ absl::Status Initialiser::ChooseExistingRows() {
   if (config().postgres().existing_rows() != PostgresConfig::ASK) return absl::OkStatus();
   for (const OutboxTable& table : tables_) {
     // Rows that may be in a slot are told from older ones only when that is read.
-    if (!unsettled_.contains(table.oid) || (standing_.server.slot && table.in_publication))
-      continue;
+    if (!unsettled_.contains(table.oid) || (stream_.server.slot && table.in_publication)) continue;
     ASSIGN_OR_RETURN(const bool unsent, HasUnsentRows(*postgres_, table, marker_));
     if (!unsent) continue;
     const std::string found =
@@ -306,7 +304,7 @@ absl::Status Initialiser::FindPublication() {
   const std::string& name = config().postgres().publication();
   ASSIGN_OR_RETURN(const postgres::Result found,
                    postgres_->Query("SELECT FROM pg_publication WHERE pubname = $1", {name}));
-  if (found.empty() && standing_.server.slot) {
+  if (found.empty() && stream_.server.slot) {
     return ConfigError("replication slot %s exists, but publication %s does not",
                        Quoted(config().postgres().slot()), Quoted(name))
         .Detail("A slot cannot be read through a publication that is younger than it.")
@@ -330,13 +328,13 @@ absl::Status Initialiser::Publish() {
   if (options_.dry_run) return absl::OkStatus();
   ASSIGN_OR_RETURN(relay::ServerFacts server, connections_.Inspect());
   RETURN_IF_ERROR(server.setup);
-  if (!standing_.server.slot) {
+  if (!stream_.server.slot) {
     RETURN_IF_ERROR(coverage::PublishDescendants(connections_, server).status());
     ASSIGN_OR_RETURN(server, connections_.Inspect());
   }
   absl::Status obstacle = coverage::FindObstacle(server);
   if (obstacle.ok()) return obstacle;
-  if (!standing_.server.slot)
+  if (!stream_.server.slot)
     return ConfigError("%s", MessageOf(obstacle)).Hint("%s", HintOf(obstacle));
   report_.add_notes(OneLine(obstacle));
   return absl::OkStatus();
@@ -384,7 +382,7 @@ absl::Status Initialiser::SettleUnderOldSlot() {
   report_.add_steps("account for the rows that are older than the slot");
   ASSIGN_OR_RETURN(const relay::ServerFacts server, connections_.Inspect());
   return WriteRoster(
-      server, resuming() ? standing_.control.checkpoint->receipts_since_us() : receipts_since_us_,
+      server, resuming() ? stream_.control.checkpoint->receipts_since_us() : receipts_since_us_,
       /*slot_is_new=*/false);
 }
 
@@ -397,7 +395,7 @@ absl::Status Initialiser::WriteRoster(const relay::ServerFacts& server, int64_t 
     coverage::MarkChecked(coverage::FindUnchecked(roster, server), roster);
     if (keeps_receipts_) {
       ASSIGN_OR_RETURN(const absl::Time kept_since, (*connections_.Store())->ReceiptsKeptSince());
-      roster.set_proven_horizon_us(std::max(absl::ToUnixMicros(kept_since), receipts_since_us));
+      roster.set_proven_since_us(std::max(absl::ToUnixMicros(kept_since), receipts_since_us));
     }
   }
   // A relay that does not know of a table yet passes over its rows, so the next one checks again.
@@ -410,7 +408,7 @@ absl::Status Initialiser::WriteRoster(const relay::ServerFacts& server, int64_t 
 
 absl::Status Initialiser::WriteCheckpoint() {
   // Whoever streams from a slot now will move it, and a checkpoint would take that for a gap.
-  if (resuming() || (standing_.server.slot && standing_.server.slot->holder_pid != 0))
+  if (resuming() || (stream_.server.slot && stream_.server.slot->holder_pid != 0))
     return absl::OkStatus();
   report_.add_steps(absl::StrFormat("write checkpoint %s to topic %s", config().name(),
                                     config().kafka().checkpoint_topic()));
@@ -419,11 +417,11 @@ absl::Status Initialiser::WriteCheckpoint() {
                    postgres::Replication::Open(config().postgres(), connections_.stop()));
   absl::Status status = replication.EnableFailover(config().postgres().slot());
   if (status.ok()) {
-    status = connections_.RewriteCheckpoint([&](const Standing& now) {
+    status = connections_.RewriteCheckpoint([&](const StreamFacts& now) {
       Checkpoint first = relay::CheckpointAtSlot(now.server);
       first.set_receipts_generation(keeps_receipts_ ? 1 : 0);
       first.set_receipts_since_us(receipts_since_us_);
-      first.set_deleted_rows(standing_.server.deleted_rows.value_or(0));
+      first.set_deleted_rows(stream_.server.deleted_rows.value_or(0));
       return first;
     });
   }

@@ -45,14 +45,14 @@ struct Loss {
   }
 };
 
-absl::StatusOr<report::SlotChange> Authorise(Connections& connections, const Standing& standing,
+absl::StatusOr<report::SlotChange> Authorise(Connections& connections, const StreamFacts& stream,
                                              Lsn until, const char* verb,
                                              const SlotChangeOptions& options) {
-  const std::string& slot = standing.server.origin.slot();
-  if (standing.server.slot->holder_pid != 0) return SlotIsHeld(standing.server);
+  const std::string& slot = stream.server.origin.slot();
+  if (stream.server.slot->holder_pid != 0) return SlotIsHeld(stream.server);
   Loss loss;
   loss.incomplete = PeekBacklog(
-      connections, standing, until, kCountingTime, [&](const postgres::PeekedEvent& event) {
+      connections, stream, until, kCountingTime, [&](const postgres::PeekedEvent& event) {
         if (loss.events++ == 0)
           loss.first = absl::StrFormat("%s, committed at %s", Quoted(event.record.id),
                                        HumanTime(event.commit_time));
@@ -76,20 +76,20 @@ absl::StatusOr<report::SlotChange> Authorise(Connections& connections, const Sta
 }
 
 // A checkpoint under our name may be another stream's, and then it is not ours to change.
-bool IsOurs(const Standing& standing) {
-  const std::optional<Checkpoint>& stored = standing.control.checkpoint;
-  return stored && stored->origin().slot() == standing.server.origin.slot() &&
-         stored->origin().database() == standing.server.origin.database() &&
-         stored->origin().system_id() == standing.server.origin.system_id();
+bool IsOurs(const StreamFacts& stream) {
+  const std::optional<Checkpoint>& stored = stream.control.checkpoint;
+  return stored && stored->origin().slot() == stream.server.origin.slot() &&
+         stored->origin().database() == stream.server.origin.database() &&
+         stored->origin().system_id() == stream.server.origin.system_id();
 }
 
 // So that they count as missing, and yet are sent only if an operator asks. Gives whether that
 // could be done for all.
-bool RecordPassedOver(Connections& connections, const Standing& standing, Lsn until) {
+bool RecordPassedOver(Connections& connections, const StreamFacts& stream, Lsn until) {
   Sender sender(connections);
   absl::Status noted;
   const absl::Status read = PeekBacklog(
-      connections, standing, until, absl::InfiniteDuration(),
+      connections, stream, until, absl::InfiniteDuration(),
       [&](const postgres::PeekedEvent& event) {
         return (noted = sender.Note(ReceiptBatch::PASSED_OVER, event.record.receipt)).ok();
       });
@@ -97,7 +97,7 @@ bool RecordPassedOver(Connections& connections, const Standing& standing, Lsn un
 }
 
 absl::Status Retire(Connections& connections) {
-  return connections.RewriteCheckpoint([](const Standing& now) {
+  return connections.RewriteCheckpoint([](const StreamFacts& now) {
     Checkpoint retired = now.control.checkpoint.value_or(Checkpoint());
     retired.set_retired(true);
     return retired;
@@ -140,31 +140,31 @@ absl::StatusOr<report::Slot> SlotStatus(Connections& connections) {
 absl::StatusOr<report::SlotChange> DropSlot(Connections& connections,
                                             const SlotChangeOptions& options) {
   RETURN_IF_ERROR(connections.LockSlot());
-  absl::StatusOr<Standing> standing = connections.ReadStanding();
-  if (!standing.ok() && options.force) {
+  absl::StatusOr<StreamFacts> stream = connections.ReadStream();
+  if (!stream.ok() && options.force) {
     // A full disk cannot wait for Kafka. The checkpoint stays, so the next run reports the gap.
     ASSIGN_OR_RETURN(relay::ServerFacts server, connections.Inspect());
-    LOG(WARNING) << "the checkpoint is left as it is: " << MessageOf(standing.status());
-    standing = Standing{std::move(server)};
+    LOG(WARNING) << "the checkpoint is left as it is: " << MessageOf(stream.status());
+    stream = StreamFacts{std::move(server)};
   }
-  RETURN_IF_ERROR(standing.status());
-  const bool live = IsOurs(*standing) && !standing->control.checkpoint->retired();
+  RETURN_IF_ERROR(stream.status());
+  const bool live = IsOurs(*stream) && !stream->control.checkpoint->retired();
   report::SlotChange change;
-  if (standing->server.slot) {
+  if (stream->server.slot) {
     ASSIGN_OR_RETURN(const Lsn end, postgres::CaughtUpPosition(**connections.Postgres()));
-    ASSIGN_OR_RETURN(change, Authorise(connections, *standing, end, "drop", options));
+    ASSIGN_OR_RETURN(change, Authorise(connections, *stream, end, "drop", options));
   } else if (!live) {
     return NoSuchSlot(connections.config());
   } else if (!options.force) {
     return Failure("replication slot %s is already gone, and events may be missing",
-                   Quoted(standing->server.origin.slot()))
+                   Quoted(stream->server.origin.slot()))
         .Hint(
             "Run walpost recover to send them, or give --force to retire the checkpoint without.");
   }
   // The checkpoint first: a slot that outlives it is harmless, while the reverse looks like a loss.
   if (live) RETURN_IF_ERROR(Retire(connections));
-  change.set_name(standing->server.origin.slot());
-  if (standing->server.slot)
+  change.set_name(stream->server.origin.slot());
+  if (stream->server.slot)
     RETURN_IF_ERROR(
         (*connections.Postgres())->Execute("SELECT pg_drop_replication_slot($1)", {change.name()}));
   change.set_action("dropped");
@@ -175,25 +175,24 @@ absl::StatusOr<report::SlotChange> AdvanceSlot(Connections& connections, std::op
                                                const SlotChangeOptions& options) {
   RETURN_IF_ERROR(connections.LockSlot());
   ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
-  ASSIGN_OR_RETURN(const Standing standing, connections.ReadStanding());
-  if (!standing.server.slot) return NoSuchSlot(connections.config());
-  if (!standing.server.slot->invalidated.empty() ||
-      (standing.control.checkpoint && !IsOurs(standing))) {
-    return relay::JudgeContinuity(standing.server, standing.control.checkpoint).status();
+  ASSIGN_OR_RETURN(const StreamFacts stream, connections.ReadStream());
+  if (!stream.server.slot) return NoSuchSlot(connections.config());
+  if (!stream.server.slot->invalidated.empty() || (stream.control.checkpoint && !IsOurs(stream))) {
+    return relay::JudgeContinuity(stream.server, stream.control.checkpoint).status();
   }
-  const Lsn from = standing.server.slot->confirmed;
-  const Lsn target = to.value_or(standing.server.wal_end);
-  if (target < from || target > standing.server.wal_end) {
+  const Lsn from = stream.server.slot->confirmed;
+  const Lsn target = to.value_or(stream.server.wal_end);
+  if (target < from || target > stream.server.wal_end) {
     return ConfigError("cannot advance the slot to %s", target.ToString())
         .Hint("Choose a position from %s, where it is, to %s, where the WAL ends.", from.ToString(),
-              standing.server.wal_end.ToString());
+              stream.server.wal_end.ToString());
   }
   ASSIGN_OR_RETURN(report::SlotChange change,
-                   Authorise(connections, standing, target, "advance", options));
+                   Authorise(connections, stream, target, "advance", options));
   const bool accounted = (change.has_events_lost() && change.events_lost() == 0) ||
-                         RecordPassedOver(connections, standing, target);
+                         RecordPassedOver(connections, stream, target);
   // The checkpoint first: a slot that stays behind it loses nothing.
-  RETURN_IF_ERROR(connections.RewriteCheckpoint([&](const Standing& now) {
+  RETURN_IF_ERROR(connections.RewriteCheckpoint([&](const StreamFacts& now) {
     // While the publication is broken there is nothing to start afresh from, so the break stays on
     // record for recover.
     const std::optional<Checkpoint>& stored = now.control.checkpoint;

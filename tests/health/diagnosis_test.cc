@@ -56,11 +56,11 @@ DoctorFacts SoundFacts() {
       .info = kafka::TopicInfo{.partitions = 3, .replicas = 3, .fewest_in_sync = 3, .brokers = 3},
       .min_in_sync = 2,
       .max_bytes = 1000};
-  return {.survey = {.server = Server(100),
-                     .control = relay::ControlState{relay::CheckpointAtSlot(Server(100)), now},
-                     .now = now,
-                     .backlog = Backlog(),
-                     .topics = {topic}},
+  return {.observed = {.server = Server(100),
+                       .control = relay::ControlState{relay::CheckpointAtSlot(Server(100)), now},
+                       .now = now,
+                       .backlog = Backlog(),
+                       .topics = {topic}},
           .postgres =
               PostgresFacts{.version = 170006,
                             .settings = {{"max_replication_slots", "2"}, {"max_wal_senders", "2"}},
@@ -96,10 +96,10 @@ TEST(DoctorTest, FindsEachFlawAndGivesItsFix) {
          f.postgres->slots.mutable_slots(0)->set_restart_lsn("0/1");
        }},
       {"librdkafka 2.0.2", [](DoctorFacts& f) { f.librdkafka_version = 0x020002ff; }},
-      {"only one broker", [](DoctorFacts& f) { f.survey.topics[0].min_in_sync = 1; }},
-      {"1 replicas in sync", [](DoctorFacts& f) { f.survey.topics[0].info->fewest_in_sync = 1; }},
-      {"compacted", [](DoctorFacts& f) { f.survey.topics[0].cleanup_policy = "compact"; }},
-      {"too large", [](DoctorFacts& f) { f.survey.topics[0].largest.bytes = 1001; }},
+      {"only one broker", [](DoctorFacts& f) { f.observed.topics[0].min_in_sync = 1; }},
+      {"1 replicas in sync", [](DoctorFacts& f) { f.observed.topics[0].info->fewest_in_sync = 1; }},
+      {"compacted", [](DoctorFacts& f) { f.observed.topics[0].cleanup_policy = "compact"; }},
+      {"too large", [](DoctorFacts& f) { f.observed.topics[0].largest.bytes = 1001; }},
   };
   for (const auto& [words, spoil] : flaws) {
     DoctorFacts facts = SoundFacts();
@@ -109,18 +109,18 @@ TEST(DoctorTest, FindsEachFlawAndGivesItsFix) {
 }
 
 TEST(StatusTest, FindsTheCauseWithoutTheRelaysWord) {
-  Survey survey = SoundFacts().survey;
-  survey.control->checkpoint_time = survey.now - absl::Minutes(1);
-  survey.backlog = {.events = 1, .oldest = survey.control->checkpoint_time};
-  survey.server->wal_end = Lsn{700};
-  survey.server->slot->safe_wal_bytes = 1200;
-  survey.topics[0].largest = {"42", 1001};
-  const report::StatusReport halted = JudgeStatus({}, survey);
+  StatusFacts observed = SoundFacts().observed;
+  observed.control->checkpoint_time = observed.now - absl::Minutes(1);
+  observed.backlog = {.events = 1, .oldest = observed.control->checkpoint_time};
+  observed.server->wal_end = Lsn{700};
+  observed.server->slot->safe_wal_bytes = 1200;
+  observed.topics[0].largest = {"42", 1001};
+  const report::StatusReport halted = JudgeStatus({}, observed);
   EXPECT_EQ(halted.halted_event(), "42");
   EXPECT_EQ(halted.seconds_until_invalidated(), 120);
 
-  survey.topics[0].info->leaderless = {2};
-  const Diagnosis stuck = JudgeStatus({}, survey).diagnosis();
+  observed.topics[0].info->leaderless = {2};
+  const Diagnosis stuck = JudgeStatus({}, observed).diagnosis();
   EXPECT_EQ(stuck.bottleneck(), Diagnosis::PARTITION);
   EXPECT_THAT(stuck.message(), HasSubstr("partition 2"));
 }

@@ -69,9 +69,9 @@ void Process::Step() {
   next_step_ = absl::InfiniteFuture();
   if (!running() || now < host_.frozen_until) return host_.wake();
   if (stop_) relay_.Stop();
-  if (sight_) {
+  if (look_) {
     if (target_) relay_.StopAt(*target_);
-    relay_.Observe(*std::exchange(sight_, std::nullopt));
+    relay_.Observe(*std::exchange(look_, std::nullopt));
   }
   relay_.Step();
 
@@ -94,8 +94,8 @@ void Process::Step() {
 void Process::Watch() {
   if (!running()) return;
   Scheduler& scheduler = world_.scheduler;
-  scheduler.After(scheduler.Latency(), [this, sight = world_.database.Facts()] {
-    sight_ = sight;
+  scheduler.After(scheduler.Latency(), [this, look = world_.database.Facts()] {
+    look_ = look;
     host_.wake();
     world_.scheduler.After(absl::Seconds(1), [this] { Watch(); });
   });

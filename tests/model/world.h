@@ -55,7 +55,7 @@ class Process {
 
   absl::Time next_step_ = absl::InfiniteFuture();
   int hurried_steps_ = 0;
-  std::optional<absl::StatusOr<relay::ServerFacts>> sight_;
+  std::optional<absl::StatusOr<relay::ServerFacts>> look_;
   std::optional<Lsn> target_;
   bool stop_ = false;
   bool killed_ = false;

@@ -97,7 +97,7 @@ std::string Show(const absl::Status& status, const Record& record) {
     absl::StrAppendFormat(&text, " %s=%s", header.name, header.value.value_or("NULL"));
   }
   if (record.partition) absl::StrAppend(&text, " | partition ", *record.partition);
-  if (record.timestamp_ms != absl::ToUnixMillis(kOrigin.commit_time)) {
+  if (record.timestamp_ms != absl::ToUnixMillis(kCommit.commit_time)) {
     absl::StrAppend(&text, " | at ", record.timestamp_ms);
   }
   return text;
@@ -114,7 +114,7 @@ Table::Table(const Config& config, std::string_view columns) {
 std::string Table::Map(const Values& values) {
   if (!status.ok()) return Show(status);
   row = values;
-  return Show(binding->Map(MakeRow(row), kOrigin, record), record);
+  return Show(binding->Map(MakeRow(row), kCommit, record), record);
 }
 
 }  // namespace walpost::outbox

@@ -11,7 +11,7 @@
 
 namespace walpost::outbox {
 
-inline constexpr Origin kOrigin{absl::FromUnixMillis(1'700'000'000'123), Lsn{4096}, 2};
+inline constexpr Commit kCommit{absl::FromUnixMillis(1'700'000'000'123), Lsn{4096}, 2};
 
 // The defaults, changed by protobuf text: that of an OutboxConfig, and that of a Config.
 Config MakeConfig(std::string_view outbox, std::string_view rest = "");

@@ -111,14 +111,14 @@ TEST(MapperTest, ThePlainPathViewsTheRowAndReadsOnlyItsColumns) {
   const Values values = {"NULL", "bytes", "k", "o", "\x01\xfe"};
   std::vector<pgoutput::Cell> row = MakeRow(values);
   row[1].kind = row[4].kind = pgoutput::Cell::Kind::kBinary;
-  ASSERT_TRUE(table.binding->Map(row, kOrigin, table.record).ok());
+  ASSERT_TRUE(table.binding->Map(row, kCommit, table.record).ok());
   EXPECT_EQ(table.record.value.value_or("").data(), values[1].data());
   EXPECT_EQ(table.record.key.value_or("").data(), values[2].data());
   EXPECT_EQ(table.record.id, "\\x01fe");
   EXPECT_THAT(table.binding->used_columns(), testing::ElementsAre(1, 2, 3, 4));
 
   row[2].kind = pgoutput::Cell::Kind::kBinary;
-  EXPECT_THAT(Show(table.binding->Map(row, kOrigin, table.record)), HasSubstr("in binary form"));
+  EXPECT_THAT(Show(table.binding->Map(row, kCommit, table.record)), HasSubstr("in binary form"));
 
   table.Map({"NULL", "\\x", "k", "o", "\\x01"});
   EXPECT_NE(table.record.value.value_or(std::string_view()).data(), nullptr);
@@ -225,7 +225,7 @@ TEST(MapperTest, Tombstones) {
 TEST(MapperTest, Updates) {
   const auto update = [](const std::string& config, const Values& old_row, const Values& row) {
     Table table(MakeConfig(config), kUsualColumns);
-    return Show(table.binding->MapUpdate(MakeRow(old_row), MakeRow(row), kOrigin, table.record),
+    return Show(table.binding->MapUpdate(MakeRow(old_row), MakeRow(row), kCommit, table.record),
                 table.record);
   };
   const Values old_key = {"7", "NULL", "NULL", "NULL"};
@@ -245,7 +245,7 @@ TEST(MapperTest, LogicalMessages) {
   const auto map = [](const std::string& config, const std::string& more) {
     Table table(MakeConfig(config), std::string(kUsualColumns) + ", t timestamp");
     const std::string content = R"({"id":1,"aggregatetype":"o","aggregateid":"\u00e9")" + more;
-    return Show(table.mapper->MapMessage("p", content, kOrigin, table.record), table.record);
+    return Show(table.mapper->MapMessage("p", content, kCommit, table.record), table.record);
   };
   const std::string json = "context_headers: true encoding { value { format: JSON } }";
   const std::string object = R"(, "payload": {"a": 1.50, "b": null}})";

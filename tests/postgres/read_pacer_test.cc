@@ -18,7 +18,7 @@ struct Sender {
     }
   }
 
-  ReadPacer pacer{Link::kLoopback};
+  ReadPacer pacer{Distance::kLoopback};
   size_t bytes = 1024;
   absl::Duration interval = Microseconds(10);
   absl::Duration age = absl::Minutes(1);
@@ -76,11 +76,11 @@ TEST(ReadPacerTest, ASenderThatWePausedForTooLongDoesNotLengthenThePause) {
 }
 
 TEST(ReadPacerTest, EachLinkBoundsThePauseOfASlowBacklog) {
-  for (const auto& [link, longest_ms] : {std::pair{Link::kLoopback, 20.0},
-                                         {Link::kNearby, 10.0},
-                                         {Link::kDistant, 1.0},
-                                         {Link::kUnix, 0.25}}) {
-    Sender sender{.pacer = ReadPacer(link), .bytes = 30, .interval = Microseconds(100)};
+  for (const auto& [distance, longest_ms] : {std::pair{Distance::kLoopback, 20.0},
+                                             {Distance::kNearby, 10.0},
+                                             {Distance::kDistant, 1.0},
+                                             {Distance::kUnix, 0.25}}) {
+    Sender sender{.pacer = ReadPacer(distance), .bytes = 30, .interval = Microseconds(100)};
     sender.Send(2000);
     EXPECT_EQ(PauseMs(sender), longest_ms);
   }

@@ -156,9 +156,9 @@ std::string WrittenBefore(uint64_t transaction) {
   return absl::StrFormat("age(xmin) > age('%d'::xid)", static_cast<uint32_t>(transaction));
 }
 
-absl::StatusOr<Backlog> ReadBacklog(Connection& connection, std::span<const MarkedTable> tables,
-                                    const relay::Orders& orders, const std::string& condition) {
-  Backlog backlog;
+absl::StatusOr<UnsentRows> FindUnsent(Connection& connection, std::span<const MarkedTable> tables,
+                                      const relay::Orders& orders, const std::string& condition) {
+  UnsentRows unsent_rows;
   for (const MarkedTable& marked : tables) {
     ASSIGN_OR_RETURN(const std::string security, RequireEveryRow(connection, marked.table));
     ASSIGN_OR_RETURN(
@@ -170,12 +170,12 @@ absl::StatusOr<Backlog> ReadBacklog(Connection& connection, std::span<const Mark
             marked.created, ScanSource(marked.table, marked.Waiting(orders) + " AND " + condition),
             marked.order, security)));
     if (first.empty()) continue;
-    backlog.any = true;
+    unsent_rows.any = true;
     if (first[0].IsNull(0)) continue;
-    backlog.age =
-        std::max(backlog.age.value_or(absl::ZeroDuration()), absl::Milliseconds(first[0].Int(0)));
+    unsent_rows.age = std::max(unsent_rows.age.value_or(absl::ZeroDuration()),
+                               absl::Milliseconds(first[0].Int(0)));
   }
-  return backlog;
+  return unsent_rows;
 }
 
 }  // namespace walpost::postgres

@@ -52,14 +52,14 @@ absl::StatusOr<uint64_t> NextTransaction(Connection& connection);
 // The condition for rows written before it, which holds good for 2^31 transactions.
 std::string WrittenBefore(uint64_t transaction);
 
-struct Backlog {
+struct UnsentRows {
   bool any = false;
   std::optional<absl::Duration> age;  // Of the oldest, if a column tells it.
 };
 
 // The waiting rows that meet `condition`.
-absl::StatusOr<Backlog> ReadBacklog(Connection& connection, std::span<const MarkedTable> tables,
-                                    const relay::Orders& orders,
-                                    const std::string& condition = "true");
+absl::StatusOr<UnsentRows> FindUnsent(Connection& connection, std::span<const MarkedTable> tables,
+                                      const relay::Orders& orders,
+                                      const std::string& condition = "true");
 
 }  // namespace walpost::postgres

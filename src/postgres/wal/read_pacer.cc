@@ -14,15 +14,15 @@ struct Limits {
   absl::Duration longest_pause;
 };
 
-Limits LimitsOf(Link link) {
-  switch (link) {
-    case Link::kLoopback:
+Limits LimitsOf(Distance distance) {
+  switch (distance) {
+    case Distance::kLoopback:
       return {size_t{1024} << 10, absl::Milliseconds(20)};
-    case Link::kNearby:
+    case Distance::kNearby:
       return {size_t{384} << 10, absl::Milliseconds(10)};
-    case Link::kDistant:
+    case Distance::kDistant:
       return {size_t{64} << 10, absl::Milliseconds(1)};
-    case Link::kUnix:
+    case Distance::kUnix:
       break;
   }
   return {size_t{16} << 10, absl::Microseconds(250)};
@@ -30,8 +30,9 @@ Limits LimitsOf(Link link) {
 
 }  // namespace
 
-ReadPacer::ReadPacer(Link link)
-    : burst_bytes_(LimitsOf(link).burst_bytes), longest_pause_(LimitsOf(link).longest_pause) {}
+ReadPacer::ReadPacer(Distance distance)
+    : burst_bytes_(LimitsOf(distance).burst_bytes),
+      longest_pause_(LimitsOf(distance).longest_pause) {}
 
 void ReadPacer::OnMessage(size_t bytes, absl::Time send_time) {
   // The server's clock may step either way.

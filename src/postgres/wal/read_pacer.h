@@ -8,7 +8,7 @@
 namespace walpost::postgres {
 
 // What lies between us and the walsender, which decides how much it can send while we do not read.
-enum class Link : uint8_t {
+enum class Distance : uint8_t {
   kLoopback,  // TCP with 64 kB segments, for which the kernel gives the sender megabytes of buffer.
   kNearby,    // TCP with Ethernet's segments and next to no delay, such as a container bridge.
   kDistant,   // Any other TCP. Its window must stay open.
@@ -25,7 +25,7 @@ enum class Link : uint8_t {
 // Does no I/O, and uses only the server's timestamps, so the two clocks need not agree.
 class ReadPacer {
  public:
-  explicit ReadPacer(Link link);
+  explicit ReadPacer(Distance distance);
 
   // The messages that follow belong to a transaction committed at this time.
   void OnBegin(absl::Time commit_time) { commit_time_ = commit_time; }

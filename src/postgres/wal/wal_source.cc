@@ -10,7 +10,7 @@
 #include "postgres/descendants.h"
 #include "postgres/errors.h"
 #include "postgres/inspect.h"
-#include "postgres/wal/link.h"
+#include "postgres/wal/distance.h"
 
 namespace walpost::postgres {
 namespace {
@@ -81,7 +81,7 @@ absl::Status WalSource::StartStream(const relay::ServerFacts& server) {
   relations_.emplace(provider_, mapper_, tables.found);
 
   ASSIGN_OR_RETURN(replication_, Replication::Open(postgres, stop_));
-  pacer_ = ReadPacer(PrepareLink(replication_->connection().socket()));
+  pacer_ = ReadPacer(MeasureDistance(replication_->connection().socket()));
   std::string slot = postgres.slot();
   if (slot_ == Slot::kCopy) {
     ASSIGN_OR_RETURN(slot, replication_->CopySlot(slot));
@@ -195,9 +195,9 @@ absl::Status WalSource::TranslateChange(uint32_t relation_oid, size_t cell_count
 }
 
 absl::Status WalSource::Map(relay::Position position, outbox::Record& record) {
-  const outbox::Origin origin{commit_time_, position.commit_lsn, position.ordinal};
+  const outbox::Commit commit{commit_time_, position.commit_lsn, position.ordinal};
   if (const auto* logical = std::get_if<pgoutput::LogicalMessage>(&frame_.message)) {
-    return mapper_.MapMessage(logical->prefix, logical->content, origin, record);
+    return mapper_.MapMessage(logical->prefix, logical->content, commit, record);
   }
   const auto* update = std::get_if<pgoutput::Update>(&frame_.message);
   if (!relation_->ownership.outbox) [[unlikely]] {
@@ -213,8 +213,8 @@ absl::Status WalSource::Map(relay::Position position, outbox::Record& record) {
         .Hint("Restart walpost with the columns as they were named then.");
   }
   outbox::Binding& binding = **relation_->binding;
-  if (update != nullptr) return binding.MapUpdate(update->old_cells, update->cells, origin, record);
-  return binding.Map(std::get<pgoutput::Insert>(frame_.message).cells, origin, record);
+  if (update != nullptr) return binding.MapUpdate(update->old_cells, update->cells, commit, record);
+  return binding.Map(std::get<pgoutput::Insert>(frame_.message).cells, commit, record);
 }
 
 absl::Status WalSource::Report(Lsn received, Lsn confirmed, bool request_reply) {

@@ -66,7 +66,7 @@ class WalSource final : public relay::Source {
   bool streaming_ = false;
   bool announced_ = false;
   std::optional<Relations> relations_;
-  ReadPacer pacer_{Link::kDistant};
+  ReadPacer pacer_{Distance::kDistant};
   std::optional<absl::Time> paused_until_;
   pgoutput::Decoder decoder_;
   pgoutput::Frame frame_;

@@ -1,4 +1,4 @@
-#include "outbox/selection.h"
+#include "outbox/scope.h"
 
 #include <algorithm>
 
@@ -20,40 +20,39 @@ absl::Status Compile(const google::protobuf::RepeatedPtrField<std::string>& rege
 
 }  // namespace
 
-absl::StatusOr<Selection> Selection::Create(const OutboxConfig& config) {
-  Selection selection;
+absl::StatusOr<Scope> Scope::Create(const OutboxConfig& config) {
+  Scope scope;
   for (const std::string& table : config.tables()) {
     const absl::StatusOr<TableName> name = ParseTableName(table);
     if (!name.ok()) return WithContext(name.status(), "outbox.tables");
-    selection.names_.push_back(*name);
+    scope.names_.push_back(*name);
   }
-  selection.prefix_ = config.message_prefix();
+  scope.prefix_ = config.message_prefix();
   const auto compile = [&](const OutboxConfig::Patterns& patterns, const std::string& key,
                            std::vector<format::Pattern> Filter::* side) {
-    RETURN_IF_ERROR(Compile(patterns.tables(), key + "tables", selection.tables_.*side));
-    RETURN_IF_ERROR(Compile(patterns.schemas(), key + "schemas", selection.schemas_.*side));
-    RETURN_IF_ERROR(Compile(patterns.columns(), key + "columns", selection.columns_.*side));
-    return Compile(patterns.message_prefixes(), key + "message_prefixes",
-                   selection.prefixes_.*side);
+    RETURN_IF_ERROR(Compile(patterns.tables(), key + "tables", scope.tables_.*side));
+    RETURN_IF_ERROR(Compile(patterns.schemas(), key + "schemas", scope.schemas_.*side));
+    RETURN_IF_ERROR(Compile(patterns.columns(), key + "columns", scope.columns_.*side));
+    return Compile(patterns.message_prefixes(), key + "message_prefixes", scope.prefixes_.*side);
   };
   RETURN_IF_ERROR(compile(config.include(), "outbox.include.", &Filter::include));
   RETURN_IF_ERROR(compile(config.exclude(), "outbox.exclude.", &Filter::exclude));
-  return selection;
+  return scope;
 }
 
-bool Selection::Filter::Passes(std::string_view name) const {
+bool Scope::Filter::Passes(std::string_view name) const {
   const auto matches = [&](const format::Pattern& pattern) { return pattern.Matches(name); };
   return (include.empty() || std::ranges::any_of(include, matches)) &&
          std::ranges::none_of(exclude, matches);
 }
 
-bool Selection::HasTable(std::string_view schema, std::string_view table) const {
+bool Scope::HasTable(std::string_view schema, std::string_view table) const {
   const auto matches = [&](const TableName& name) { return name.Matches(schema, table); };
   if (tables_.include.empty() && std::ranges::none_of(names_, matches)) return false;
   return schemas_.Passes(schema) && tables_.Passes(absl::StrFormat("%s.%s", schema, table));
 }
 
-std::vector<bool> Selection::HiddenColumns(const TableShape& shape) const {
+std::vector<bool> Scope::HiddenColumns(const TableShape& shape) const {
   std::vector<bool> hidden;
   hidden.reserve(shape.columns.size());
   for (const Column& column : shape.columns) {
@@ -62,7 +61,7 @@ std::vector<bool> Selection::HiddenColumns(const TableShape& shape) const {
   return hidden;
 }
 
-bool Selection::HasMessage(std::string_view prefix) const {
+bool Scope::HasMessage(std::string_view prefix) const {
   if (!prefix_.empty() && prefix == prefix_) return true;
   return !prefixes_.include.empty() && prefixes_.Passes(prefix);
 }

@@ -1,4 +1,4 @@
-#include "kafka/refusal.h"
+#include "kafka/login_error.h"
 
 #include <openssl/x509.h>
 
@@ -9,7 +9,7 @@
 namespace walpost::kafka {
 namespace {
 
-Error TlsRefusal(const std::string& text, int x509_error) {
+Error TlsError(const std::string& text, int x509_error) {
   if (absl::StrContains(text, "SSL alert") && absl::StrContains(text, "certificate")) {
     return AccessError("Kafka did not accept the client certificate")
         .Hint(
@@ -35,12 +35,12 @@ Error TlsRefusal(const std::string& text, int x509_error) {
 
 }  // namespace
 
-absl::Status Refusal(rd_kafka_resp_err_t code, const std::string& text, int x509_error) {
+absl::Status LoginError(rd_kafka_resp_err_t code, const std::string& text, int x509_error) {
   // The code alone does not tell: a connection that merely drops can come as an SSL error, and
   // under TLS 1.3 a refused certificate comes after the handshake, as a transport error.
   if ((code == RD_KAFKA_RESP_ERR__SSL && absl::StrContains(text, "andshake")) ||
       (absl::StrContains(text, "SSL alert") && absl::StrContains(text, "certificate"))) {
-    return TlsRefusal(text, x509_error).Detail("%s.", text);
+    return TlsError(text, x509_error).Detail("%s.", text);
   }
   if (code != RD_KAFKA_RESP_ERR__AUTHENTICATION) return absl::OkStatus();
   const bool old_scram =

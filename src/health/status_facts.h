@@ -12,8 +12,8 @@
 // The facts behind status and doctor. A server that does not answer leaves its part empty.
 namespace walpost::health {
 
-// For the Connections of a survey, which then ends within 10 s whatever the servers do.
-inline constexpr absl::Duration kSurveyTimeout = absl::Seconds(4);
+// For the Connections that gather these, which then ends within 10 s whatever the servers do.
+inline constexpr absl::Duration kStatusTimeout = absl::Seconds(4);
 
 struct LargestEvent {
   std::string id;
@@ -52,26 +52,26 @@ struct OldestWriter {
   bool pins_slot = false;
 };
 
-struct Survey {
+struct StatusFacts {
   absl::StatusOr<relay::ServerFacts> server;
   absl::StatusOr<relay::ControlState> control;
   absl::Time now;  // On the server's clock, as commit times are.
   std::vector<Beacon> relays;
   std::optional<OldestWriter> writer;
   bool awaits_standby = false;  // The stream waits for synchronized_standby_slots.
-  // These two cost more, and are left to SurveyBacklog.
+  // These two cost more, and are left to AddBacklog.
   std::optional<Backlog> backlog;
   std::vector<TopicFacts> topics;
 
   // The relay that holds the slot or is trying to, if one shows itself.
   const Beacon* active() const;
   // Needs `server`.
-  Standing standing() const { return {*server, control.value_or(relay::ControlState())}; }
+  StreamFacts stream() const { return {*server, control.value_or(relay::ControlState())}; }
 };
 
 // Asks the two servers side by side.
-Survey TakeSurvey(Connections& connections);
+StatusFacts GatherStatusFacts(Connections& connections);
 // Fills in the backlog, and the topics that it goes to.
-void SurveyBacklog(Connections& connections, Survey& survey);
+void AddBacklog(Connections& connections, StatusFacts& observed);
 
 }  // namespace walpost::health

@@ -16,9 +16,9 @@ class OutboxConfig;
 namespace walpost::outbox {
 
 // Which tables, columns and logical messages the configuration takes in.
-class Selection {
+class Scope {
  public:
-  static absl::StatusOr<Selection> Create(const OutboxConfig& config);
+  static absl::StatusOr<Scope> Create(const OutboxConfig& config);
 
   bool HasTable(std::string_view schema, std::string_view table) const;
   std::vector<bool> HiddenColumns(const TableShape& shape) const;

@@ -1,4 +1,4 @@
-#include "postgres/wal/link.h"
+#include "postgres/wal/distance.h"
 
 #include <linux/tcp.h>
 #include <netinet/in.h>
@@ -16,14 +16,14 @@ constexpr unsigned kLoopbackSegmentBytes = 16 << 10;
 
 }  // namespace
 
-Link PrepareLink(int socket) {
+Distance MeasureDistance(int socket) {
   tcp_info tcp{};
   socklen_t size = sizeof(tcp);
-  if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &tcp, &size) != 0) return Link::kUnix;
+  if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &tcp, &size) != 0) return Distance::kUnix;
   // Sandboxes that emulate the kernel leave the round trip at zero.
-  if (tcp.tcpi_min_rtt == 0 || tcp.tcpi_min_rtt > kNearbyRoundTripUs) return Link::kDistant;
+  if (tcp.tcpi_min_rtt == 0 || tcp.tcpi_min_rtt > kNearbyRoundTripUs) return Distance::kDistant;
   setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &kReceiveBufferBytes, sizeof(kReceiveBufferBytes));
-  return tcp.tcpi_advmss > kLoopbackSegmentBytes ? Link::kLoopback : Link::kNearby;
+  return tcp.tcpi_advmss > kLoopbackSegmentBytes ? Distance::kLoopback : Distance::kNearby;
 }
 
 }  // namespace walpost::postgres

@@ -6,6 +6,6 @@ namespace walpost::postgres {
 
 // Finds what kind of link a newly connected socket has. If the server is close, it also fixes the
 // receive buffer at a size that a pause can fill.
-Link PrepareLink(int socket);
+Distance MeasureDistance(int socket);
 
 }  // namespace walpost::postgres

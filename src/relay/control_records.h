@@ -12,14 +12,14 @@
 namespace walpost::relay {
 
 // A control store's keys and values, and what they add up to for one relay. Does no I/O.
-class ControlLog {
+class ControlRecords {
  public:
   struct Entry {
     std::string key;
     std::string value;  // Empty for a tombstone.
   };
 
-  explicit ControlLog(std::string name) : name_(std::move(name)) {}
+  explicit ControlRecords(std::string name) : name_(std::move(name)) {}
 
   Entry Encode(ControlRecord record) const;
   // Tombstones for the checkpoints that a newer generation has replaced.

@@ -1,4 +1,4 @@
-#include "relay/control_log.h"
+#include "relay/control_records.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
@@ -22,14 +22,14 @@ std::string KeySuffix(const ControlRecord& record) {
 
 }  // namespace
 
-ControlLog::Entry ControlLog::Encode(ControlRecord record) const {
+ControlRecords::Entry ControlRecords::Encode(ControlRecord record) const {
   record.set_format_version(kFormatVersion);
   record.set_name(name_);
   record.set_written_at_ms(absl::ToUnixMillis(absl::Now()));
   return {name_ + "/" + KeySuffix(record), record.SerializeAsString()};
 }
 
-void ControlLog::Apply(std::string_view key, Bytes value) {
+void ControlRecords::Apply(std::string_view key, Bytes value) {
   if (!key.starts_with(name_) || !key.substr(name_.size()).starts_with('/')) return;
   if (!value) {
     version_ += records_.erase(std::string(key));
@@ -43,7 +43,7 @@ void ControlLog::Apply(std::string_view key, Bytes value) {
   records_[std::string(key)] = std::move(control);
 }
 
-absl::Status ControlLog::Check() const {
+absl::Status ControlRecords::Check() const {
   for (const auto& [key, record] : records_) {
     if (record.format_version() == 0) {
       return ConfigError("cannot read record %s of the checkpoint topic", Quoted(key))
@@ -61,7 +61,7 @@ absl::Status ControlLog::Check() const {
   return absl::OkStatus();
 }
 
-ControlState ControlLog::state() const {
+ControlState ControlRecords::state() const {
   ControlState state;
   for (const auto& [key, record] : records_) {
     const absl::Time written = absl::FromUnixMillis(record.written_at_ms());
@@ -84,7 +84,7 @@ ControlState ControlLog::state() const {
   return state;
 }
 
-std::vector<ControlLog::Entry> ControlLog::Superseded() const {
+std::vector<ControlRecords::Entry> ControlRecords::Superseded() const {
   const std::optional<Checkpoint> newest = state().checkpoint;
   std::vector<Entry> tombstones;
   for (const auto& [key, record] : records_) {

@@ -1,4 +1,4 @@
-#include "health/survey.h"
+#include "health/status_facts.h"
 
 #include <algorithm>
 #include <future>
@@ -29,29 +29,29 @@ SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint,
        age(w.xid) >= (SELECT age(catalog_xmin) FROM slot)
 FROM (SELECT) one LEFT JOIN (SELECT * FROM writers ORDER BY age(xid) DESC LIMIT 1) w ON true)sql";
 
-absl::StatusOr<relay::ServerFacts> AskPostgres(Connections& connections, Survey& survey) {
+absl::StatusOr<relay::ServerFacts> AskPostgres(Connections& connections, StatusFacts& observed) {
   const bool polled = connections.config().source() == Config::POLL;
   RETURN_IF_ERROR(connections.Postgres().status());
   ASSIGN_OR_RETURN(relay::ServerFacts server,
                    polled ? relay::ServerFacts() : connections.Inspect());
   postgres::Connection& connection = **connections.Postgres();
-  ASSIGN_OR_RETURN(survey.relays, ReadBeacons(connection, connections.config().name()));
+  ASSIGN_OR_RETURN(observed.relays, ReadBeacons(connection, connections.config().name()));
   ASSIGN_OR_RETURN(const postgres::Result result,
                    connection.Query(kActivity, {connections.config().postgres().slot()}));
   // Several pollers are active at once, and one in trouble speaks for all.
   if (polled) {
-    std::ranges::stable_partition(survey.relays, [](const Beacon& relay) {
+    std::ranges::stable_partition(observed.relays, [](const Beacon& relay) {
       return !relay.status.ready() && relay.status.state() != "standby" &&
              relay.status.state() != "starting";
     });
   }
   const postgres::Result::Row row = result[0];
-  survey.now = absl::FromUnixMicros(row.Int(0));
-  survey.awaits_standby = row.Bool(1);
+  observed.now = absl::FromUnixMicros(row.Int(0));
+  observed.awaits_standby = row.Bool(1);
   if (!row.IsNull(2)) {
-    survey.writer = {
+    observed.writer = {
         .pid = static_cast<int>(row.Int(2)), .name = row.Text(3), .pins_slot = row.Bool(5)};
-    if (!row.IsNull(4)) survey.writer->age = absl::Milliseconds(row.Int(4));
+    if (!row.IsNull(4)) observed.writer->age = absl::Milliseconds(row.Int(4));
   }
   return server;
 }
@@ -62,18 +62,18 @@ std::optional<Number> NumberIn(const std::string& text) {
   return absl::SimpleAtoi(text, &number) ? std::optional(number) : std::nullopt;
 }
 
-Backlog ReadBacklog(Connections& connections, const Standing& standing) {
+Backlog ReadBacklog(Connections& connections, const StreamFacts& stream) {
   Backlog backlog;
   const auto note = [&](const postgres::PeekedEvent& event) {
     const outbox::Record& record = event.record;
     const std::string id = record.id.empty() ? event.position.ToString() : std::string(record.id);
     // Whatever is wrong with this one has been dealt with.
-    if (standing.control.orders.SkipInStream(record.table, id, event.position, event.commit_time) !=
+    if (stream.control.orders.SkipInStream(record.table, id, event.position, event.commit_time) !=
         nullptr)
       return true;
     if (backlog.events++ == 0) backlog.oldest = event.commit_time;
     const std::string name =
-        outbox::EventName(record.table, id, standing.server.origin.tables_size() > 1);
+        outbox::EventName(record.table, id, stream.server.origin.tables_size() > 1);
     if (event.fault.ok()) {
       LargestEvent& largest = backlog.topics[std::string(record.topic)];
       if (record.size() > largest.bytes) largest = {name, record.size()};
@@ -83,7 +83,7 @@ Backlog ReadBacklog(Connections& connections, const Standing& standing) {
     }
     return backlog.events < kMostEvents;
   };
-  backlog.incomplete = PeekBacklog(connections, standing, standing.server.wal_end, kPeekTime, note);
+  backlog.incomplete = PeekBacklog(connections, stream, stream.server.wal_end, kPeekTime, note);
   if (backlog.events == kMostEvents) backlog.incomplete = Failure("only the first were read");
   return backlog;
 }
@@ -112,40 +112,41 @@ void DescribeTopics(kafka::Admin& admin, const TopicUse& use, std::vector<TopicF
   }
 }
 
-const Beacon* Survey::active() const {
+const Beacon* StatusFacts::active() const {
   return relays.empty() || relays.front().status.state() == "standby" ? nullptr : &relays.front();
 }
 
-Survey TakeSurvey(Connections& connections) {
-  Survey survey;
+StatusFacts GatherStatusFacts(Connections& connections) {
+  StatusFacts observed;
   // The two threads use different members of `connections`.
   std::future kafka = std::async(std::launch::async, &Connections::ReadControl, &connections);
-  survey.server = AskPostgres(connections, survey);
-  survey.control = kafka.get();
+  observed.server = AskPostgres(connections, observed);
+  observed.control = kafka.get();
   // A checkpoint that was read before the slot would make the slot seem ahead of it.
-  if (survey.server.ok() && survey.control.ok()) survey.control = connections.ReadControl();
-  if (survey.server.ok() && connections.config().source() == Config::POLL) {
-    const absl::StatusOr<postgres::Backlog> unsent =
-        ReadUnsent(connections, survey.standing().control.orders);
+  if (observed.server.ok() && observed.control.ok()) observed.control = connections.ReadControl();
+  if (observed.server.ok() && connections.config().source() == Config::POLL) {
+    const absl::StatusOr<postgres::UnsentRows> unsent =
+        ReadUnsent(connections, observed.stream().control.orders);
     if (!unsent.ok()) {
-      survey.server = unsent.status();
+      observed.server = unsent.status();
     } else if (!unsent->any || unsent->age) {
-      survey.backlog = {.events = unsent->any ? 1U : 0U,
-                        .oldest = survey.now - unsent->age.value_or(absl::ZeroDuration())};
+      observed.backlog = {.events = unsent->any ? 1U : 0U,
+                          .oldest = observed.now - unsent->age.value_or(absl::ZeroDuration())};
     }
   }
-  return survey;
+  return observed;
 }
 
-void SurveyBacklog(Connections& connections, Survey& survey) {
-  if (!survey.server.ok()) return;
-  survey.backlog = ReadBacklog(connections, survey.standing());
-  if (!survey.control.ok()) return;
-  TopicUse use = survey.backlog->topics;
-  if (survey.control->checkpoint) use.try_emplace(connections.config().kafka().checkpoint_topic());
+void AddBacklog(Connections& connections, StatusFacts& observed) {
+  if (!observed.server.ok()) return;
+  observed.backlog = ReadBacklog(connections, observed.stream());
+  if (!observed.control.ok()) return;
+  TopicUse use = observed.backlog->topics;
+  if (observed.control->checkpoint)
+    use.try_emplace(connections.config().kafka().checkpoint_topic());
   if (const absl::StatusOr<kafka::Client*> client = connections.Kafka(); client.ok()) {
-    kafka::Admin admin(**client, connections.stop(), kSurveyTimeout);
-    DescribeTopics(admin, use, survey.topics);
+    kafka::Admin admin(**client, connections.stop(), kStatusTimeout);
+    DescribeTopics(admin, use, observed.topics);
   }
 }
 
