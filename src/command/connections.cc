@@ -2,6 +2,7 @@
 
 #include <glog/logging.h>
 
+#include "base/retry.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "command/polled.h"
@@ -88,16 +89,18 @@ absl::StatusOr<StreamFacts> Connections::ReadStream() {
 
 absl::Status Connections::LockSlot() {
   RETURN_IF_ERROR(Postgres().status());
-  for (bool first = true;; first = false) {
+  bool first = true;
+  const auto lock = [&]() -> absl::StatusOr<bool> {
     ASSIGN_OR_RETURN(
         const postgres::Result locked,
         postgres_->Query("SELECT pg_try_advisory_lock(hashtext('walpost'), hashtext($1))",
                          {config_.postgres().slot()}));
-    if (locked[0].Bool(0)) return absl::OkStatus();
-    LOG_IF(INFO, first) << "waiting for another walpost command that is changing slot "
-                        << Quoted(config_.postgres().slot());
-    if (!stop_.Sleep(absl::Milliseconds(100))) return Outage("interrupted");
-  }
+    LOG_IF(INFO, !locked[0].Bool(0) && std::exchange(first, false))
+        << "waiting for another walpost command that is changing slot "
+        << Quoted(config_.postgres().slot());
+    return locked[0].Bool(0);
+  };
+  return Await(stop_, absl::InfiniteDuration(), lock).status();
 }
 
 absl::Status Connections::RewriteCheckpoint(

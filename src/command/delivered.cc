@@ -1,8 +1,6 @@
 #include "command/delivered.h"
 
-#include <algorithm>
-
-#include "base/clock.h"
+#include "base/retry.h"
 #include "base/status.h"
 #include "relay/continuity.h"
 
@@ -23,18 +21,14 @@ absl::StatusOr<bool> IsDelivered(Connections& connections, Lsn x) {
 
 absl::StatusOr<bool> AwaitDelivered(Connections& connections, Lsn x, absl::Duration timeout) {
   ASSIGN_OR_RETURN(const postgres::Connection* const connection, connections.Postgres());
-  const absl::Time start = MonotonicNow();
-  while (true) {
-    absl::StatusOr<bool> delivered = IsDelivered(connections, x);
-    const absl::Duration waited = MonotonicNow() - start;
+  absl::StatusOr<bool> delivered;
+  const auto settled = [&] {
+    delivered = IsDelivered(connections, x);
     // A new connection might reach another server, on which `x` means something else.
-    const bool may_heal =
-        delivered.ok() || (Outage.Is(delivered.status()) && !connection->broken());
-    if (delivered.value_or(false) || !may_heal || waited >= timeout) return delivered;
-    const absl::Duration pause =
-        std::clamp(waited / 10, absl::Milliseconds(20), absl::Milliseconds(500));
-    if (!connections.stop().Sleep(std::min(pause, timeout - waited))) return Outage("interrupted");
-  }
+    return delivered.value_or(!Outage.Is(delivered.status()) || connection->broken());
+  };
+  RETURN_IF_ERROR(Await(connections.stop(), timeout, settled).status());
+  return delivered;
 }
 
 }  // namespace walpost

@@ -1,6 +1,6 @@
 #include "command/polled.h"
 
-#include "base/clock.h"
+#include "base/retry.h"
 #include "base/status.h"
 #include "postgres/quote.h"
 
@@ -32,12 +32,11 @@ absl::StatusOr<postgres::UnsentRows> ReadUnsent(Connections& connections,
 absl::StatusOr<bool> AwaitMarked(Connections& connections, uint64_t transaction,
                                  absl::Duration timeout) {
   ASSIGN_OR_RETURN(const relay::ControlState control, connections.ReadControl());
-  for (const absl::Time deadline = MonotonicNow() + timeout;;) {
+  return Await(connections.stop(), timeout, [&]() -> absl::StatusOr<bool> {
     ASSIGN_OR_RETURN(const postgres::UnsentRows left,
                      ReadUnsent(connections, control.orders, postgres::WrittenBefore(transaction)));
-    if (!left.any || MonotonicNow() >= deadline) return !left.any;
-    if (!connections.stop().Sleep(absl::Milliseconds(100))) return Outage("interrupted");
-  }
+    return !left.any;
+  });
 }
 
 }  // namespace walpost

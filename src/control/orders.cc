@@ -2,10 +2,8 @@
 
 #include <glog/logging.h>
 
-#include <array>
-
-#include "base/clock.h"
 #include "base/host.h"
+#include "base/retry.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "command/polled.h"
@@ -39,12 +37,13 @@ absl::StatusOr<report::OrderReport> Give(
   report.set_order(name);
   report.set_event_id(Printable(order.skip().event_id()));
   if (observed.active() == nullptr) return report;
-  for (const absl::Time deadline = MonotonicNow() + kObedienceTime; MonotonicNow() < deadline;) {
-    const auto relays = health::ReadBeacons(**connections.Postgres(), report.name());
-    if (!relays.ok() || relays->empty()) break;
-    report.set_obeyed(obeyed(relays->front().status));
-    if (report.obeyed() || !connections.stop().Sleep(absl::Milliseconds(10))) break;
-  }
+  const auto look = [&]() -> absl::StatusOr<bool> {
+    ASSIGN_OR_RETURN(const auto relays,
+                     health::ReadBeacons(**connections.Postgres(), report.name()));
+    if (relays.empty()) return Failure("no relay answers");
+    return obeyed(relays.front().status);
+  };
+  report.set_obeyed(Await(connections.stop(), kObedienceTime, look).value_or(false));
   return report;
 }
 

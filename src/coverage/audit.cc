@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/clock.h"
+#include "base/retry.h"
 #include "base/status.h"
 #include "coverage/check.h"
 #include "coverage/roster.h"
@@ -83,11 +84,11 @@ absl::Status Audit::Check(const StopFlag& stop) {
   const bool inherits = follows_older_walpost_ || !config.debezium().connector().empty();
   Connections connections(std::move(config), wiring_, stop);
   // The roster goes with the session's first checkpoint.
-  while (keeps_receipts_) {
+  const auto stored = [&]() -> absl::StatusOr<bool> {
     ASSIGN_OR_RETURN(const relay::ControlState control, connections.ReadControl());
-    if (control.keeps_receipts()) break;
-    if (!stop.Sleep(absl::Milliseconds(20))) return Outage("interrupted");
-  }
+    return control.keeps_receipts();
+  };
+  if (keeps_receipts_) RETURN_IF_ERROR(Await(stop, absl::InfiniteDuration(), stored).status());
   ASSIGN_OR_RETURN(Checked checked,
                    CheckOutbox(connections, gate_, inherits ? Roster::INHERITED : Roster::ADOPTED));
   roster_ = std::move(checked.roster);

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "base/clock.h"
+#include "base/retry.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "postgres/quote.h"
@@ -104,13 +104,12 @@ absl::StatusOr<bool> PublishDescendants(Connections& connections,
 absl::StatusOr<bool> AwaitWriters(Connections& connections, const std::vector<Unchecked>& relations,
                                   absl::Duration patience) {
   ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
-  const absl::Time deadline = MonotonicNow() + patience;
-  for (std::optional<std::string> writers;;) {
+  std::optional<std::string> writers;
+  return Await(connections.stop(), patience, [&]() -> absl::StatusOr<bool> {
     ASSIGN_OR_RETURN(const Result left, connection->Query(kWriters, {OidsOf(relations), writers}));
-    if (left[0].IsNull(0) || MonotonicNow() >= deadline) return left[0].IsNull(0);
     writers = left[0].Text(0);
-    if (!connections.stop().Sleep(absl::Milliseconds(20))) return Outage("interrupted");
-  }
+    return left[0].IsNull(0);
+  });
 }
 
 absl::StatusOr<std::vector<Unchecked>> WithoutEmpty(Connections& connections,

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "absl/strings/strip.h"
-#include "base/clock.h"
+#include "base/retry.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "config/url_passwords.h"
@@ -75,12 +75,12 @@ absl::StatusOr<ConnectApi::Reply> ConnectApi::Request(const std::string& method,
 
 absl::StatusOr<config::Node> ConnectApi::Call(const std::string& method, const std::string& path,
                                               const std::string& body) const {
-  const absl::Time deadline = MonotonicNow() + kPatience;
   Reply reply;
-  do {
+  const auto answered = [&]() -> absl::StatusOr<bool> {
     ASSIGN_OR_RETURN(reply, Request(method, path, body));
-  } while (reply.status == kRebalancing && MonotonicNow() < deadline &&
-           stop_->Sleep(absl::Milliseconds(250)));
+    return reply.status != kRebalancing;
+  };
+  RETURN_IF_ERROR(Await(*stop_, kPatience, answered).status());
 
   absl::StatusOr<config::Node> answer =
       config::ParseJson(reply.body.empty() ? "null" : reply.body, "Kafka Connect's answer");

@@ -1,6 +1,7 @@
 #include "debezium/switch.h"
 
 #include "base/clock.h"
+#include "base/retry.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -46,16 +47,11 @@ absl::Status Switch::Confirm(const std::string& consequence) const {
 absl::Status Switch::Await(const std::string& what,
                            const std::function<absl::StatusOr<bool>()>& done) const {
   const absl::Time start = MonotonicNow();
-  while (true) {
-    const absl::StatusOr<bool> finished = done();
-    if (finished.value_or(true)) return finished.status();
-    const absl::Duration waited = MonotonicNow() - start;
-    const absl::Duration pause = std::min(absl::Milliseconds(50) + waited / 20, absl::Seconds(1));
-    if (waited >= options_->timeout || !connections_->stop().Sleep(pause)) {
-      return Failure("stopped waiting for %s after %s", what, HumanDuration(waited))
-          .Hint("The slot keeps every event meanwhile. Run this command again to carry on.");
-    }
-  }
+  const absl::StatusOr<bool> finished =
+      walpost::Await(connections_->stop(), options_->timeout, done);
+  if (finished.value_or(!connections_->stop().raised())) return finished.status();
+  return Failure("stopped waiting for %s after %s", what, HumanDuration(MonotonicNow() - start))
+      .Hint("The slot keeps every event meanwhile. Run this command again to carry on.");
 }
 
 absl::Status Switch::StopConnector() const {

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/clock.h"
+#include "base/retry.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -125,12 +126,11 @@ absl::StatusOr<report::RecoverReport> Recovery::Run() {
 }
 
 absl::Status Recovery::OnceSlotIsFree(const std::function<absl::Status()>& step) {
-  const absl::Time deadline = MonotonicNow() + kSlotPatience;
-  while (true) {
-    absl::Status status = step();
-    if (!InUse.Is(status) || MonotonicNow() > deadline) return status;
-    if (!connections_.stop().Sleep(absl::Milliseconds(100))) return Outage("interrupted");
-  }
+  absl::Status status;
+  RETURN_IF_ERROR(Await(connections_.stop(), kSlotPatience, [&] {
+                    return !InUse.Is(status = step());
+                  }).status());
+  return status;
 }
 
 absl::Status Recovery::CheckOwnership(const relay::ServerFacts& server) {

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "base/clock.h"
+#include "base/retry.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "inbox/store.h"
@@ -204,12 +205,14 @@ absl::Status Connect(const ConfigProvider& provider, const Options& options,
   ASSIGN_OR_RETURN(auto connection, postgres::Connection::Open(config.postgres(), stop));
   Store store(std::move(connection));
   RETURN_IF_ERROR(store.Prepare(options.create_table));
-  while (true) {
-    ASSIGN_OR_RETURN(const bool locked, store.Lock(options.topics));
-    if (locked) break;
-    LOG(INFO) << "standby: another walpost inbox is reading one of these topics";
-    stop.Sleep(kLookInterval / 4);
-  }
+  bool first = true;
+  const auto lock = [&] {
+    absl::StatusOr<bool> locked = store.Lock(options.topics);
+    LOG_IF(INFO, !locked.value_or(true) && std::exchange(first, false))
+        << "standby: another walpost inbox is reading one of these topics";
+    return locked;
+  };
+  RETURN_IF_ERROR(Await(stop, absl::InfiniteDuration(), lock).status());
   LOG(INFO) << "reading into the inbox";
   ShortenMetadataCache(*config.mutable_kafka());
   return Session(std::move(config), options, payloads, store, stop, report).Run();
@@ -222,14 +225,16 @@ absl::StatusOr<report::InboxReport> RunInbox(const ConfigProvider& provider, con
   ASSIGN_OR_RETURN(const Config config, provider());
   ASSIGN_OR_RETURN(const auto payloads, outbox::PayloadReader::Create(config));
   report::InboxReport report;
-  while (true) {
-    absl::Status failure = Connect(provider, options, *payloads, stop, report);
-    if (failure.ok() || (stop.raised() && !options.until_caught_up)) return report;
+  const auto outlasts = [&](const absl::Status& failure, bool is_new) {
     const bool halted = Undeliverable.Is(failure) && !options.until_caught_up;
-    if (stop.raised() || (!halted && !Outage.Is(failure))) return failure;
-    LOG(WARNING) << (halted ? "halted: " : "retrying: ") << OneLine(failure);
-    stop.Sleep(kLookInterval);
-  }
+    if (!halted && !Outage.Is(failure)) return false;
+    LOG_IF(WARNING, is_new) << (halted ? "halted: " : "retrying: ") << OneLine(failure);
+    return true;
+  };
+  absl::Status ended =
+      Retry(stop, [&] { return Connect(provider, options, *payloads, stop, report); }, outlasts);
+  if (ended.ok() || (stop.raised() && !options.until_caught_up)) return report;
+  return ended;
 }
 
 }  // namespace walpost::inbox

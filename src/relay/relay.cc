@@ -13,9 +13,6 @@ namespace walpost::relay {
 namespace {
 
 constexpr absl::Duration kStandbyInterval = absl::Milliseconds(250);
-constexpr absl::Duration kShortestBackoff = absl::Milliseconds(50);
-constexpr absl::Duration kLongestBackoff = absl::Seconds(3);
-constexpr absl::Duration kCalmSpell = absl::Seconds(30);
 constexpr absl::Duration kReportInterval = absl::Milliseconds(250);
 
 }  // namespace
@@ -224,11 +221,9 @@ void Relay::Retry(const absl::Status& cause) {
   Progress& progress = context_.progress;
   // Nothing is wrong, or the broker has refused a halted event once more.
   if (cause.ok() || (Undeliverable.Is(cause) && progress.state == State::kHalted)) return;
-  const bool got_on =
-      std::exchange(delivered_at_last_failure_, progress.delivered) != progress.delivered;
-  const bool calm = now - std::exchange(last_failure_, now) > kCalmSpell;
-  backoff_ = got_on || calm ? kShortestBackoff : std::min(2 * backoff_, kLongestBackoff);
-  wait_until_ += backoff_;
+  if (std::exchange(delivered_at_last_failure_, progress.delivered) != progress.delivered)
+    backoff_.Reset();
+  wait_until_ += backoff_.Next(now);
   ++progress.reconnects;
   progress.state = State::kRetrying;
   progress.problem = cause;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/retry.h"
 #include "relay/session.h"
 
 namespace walpost::relay {
@@ -66,9 +67,8 @@ class Relay {
   // Both servers have accepted this configuration, so a later refusal is an incident to outlast.
   bool established_ = false;
   absl::Time wait_until_ = absl::InfinitePast();
-  absl::Duration backoff_;
+  Backoff backoff_;
   uint64_t delivered_at_last_failure_ = 0;
-  absl::Time last_failure_ = absl::InfinitePast();
 
   bool stopping_ = false;
   bool lingering_ = false;

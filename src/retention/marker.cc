@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/retry.h"
 #include "base/status.h"
 #include "postgres/poll/marked_table.h"
 #include "receipts/inquiry.h"
@@ -165,10 +166,11 @@ absl::StatusOr<std::unique_ptr<Worker>> StartMarker(const ConfigProvider& provid
   ASSIGN_OR_RETURN(const Config config, provider());
   if (config.outbox().columns().sent().empty() || config.source() == Config::POLL) return nullptr;
   return std::make_unique<Worker>([provider, &wiring](const StopFlag& stop) {
-    do {
-      const absl::Status failure = KeepMarking(provider, wiring, stop);
-      LOG_IF(WARNING, !stop.raised()) << "cannot mark rows as sent: " << OneLine(failure);
-    } while (stop.Sleep(absl::Seconds(1)));
+    const auto warn = [](const absl::Status& failure, bool is_new) {
+      LOG_IF(WARNING, is_new) << "cannot mark rows as sent: " << OneLine(failure);
+      return true;
+    };
+    Retry(stop, [&] { return KeepMarking(provider, wiring, stop); }, warn).IgnoreError();
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/retry.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -37,20 +38,21 @@ relay::Options RelayOptions(const DeliveryConfig& delivery, const RunOptions& op
 
 // As the relay does, this waits for servers that are not up yet.
 absl::Status Init(const ConfigProvider& provider, const RunOptions& options, const StopFlag& stop) {
-  while (true) {
+  const auto init = [&]() -> absl::Status {
     ASSIGN_OR_RETURN(Config config, provider());
     Connections connections(std::move(config), RealWiring(), stop);
-    const absl::StatusOr<report::InitReport> report =
-        setup::Init(connections, {.create_table = options.create_table, .revive = false});
-    if (report.ok()) {
-      for (const std::string& step : report->steps()) LOG(INFO) << "done: " << step;
-      for (const std::string& note : report->notes()) LOG(WARNING) << note;
-    }
-    if (!Outage.Is(report.status())) return report.status();
-    if (stop.raised()) return absl::OkStatus();
-    LOG(WARNING) << "retrying: " << OneLine(report.status());
-    stop.Sleep(absl::Seconds(1));
-  }
+    ASSIGN_OR_RETURN(
+        const report::InitReport report,
+        setup::Init(connections, {.create_table = options.create_table, .revive = false}));
+    for (const std::string& step : report.steps()) LOG(INFO) << "done: " << step;
+    for (const std::string& note : report.notes()) LOG(WARNING) << note;
+    return absl::OkStatus();
+  };
+  const absl::Status status = Retry(stop, init, [](const absl::Status& failure, bool is_new) {
+    LOG_IF(WARNING, is_new && Outage.Is(failure)) << "retrying: " << OneLine(failure);
+    return Outage.Is(failure);
+  });
+  return Outage.Is(status) ? absl::OkStatus() : status;
 }
 
 absl::Status RunRelay(const ConfigProvider& provider, const RunOptions& options,

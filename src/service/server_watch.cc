@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/clock.h"
+#include "base/retry.h"
 #include "base/status.h"
 #include "postgres/descendants.h"
 #include "postgres/inspect.h"
@@ -16,11 +17,11 @@ constexpr absl::Duration kInterval = absl::Seconds(1);
 }  // namespace
 
 void ServerWatch::Run(const StopFlag& stop) {
-  do {
-    if (absl::Status failure = WatchOneConnection(stop); !failure.ok() && !stop.raised()) {
-      looks_.Put({std::move(failure), target_});
-    }
-  } while (stop.Sleep(kInterval));
+  const auto tell = [&](const absl::Status& failure, bool /*is_new*/) {
+    looks_.Put({failure, target_});
+    return true;
+  };
+  Retry(stop, [&] { return WatchOneConnection(stop); }, tell).IgnoreError();
 }
 
 absl::Status ServerWatch::WatchOneConnection(const StopFlag& stop) {
