@@ -16,11 +16,13 @@ CREATE TABLE public.walpost_quarantine (
   lacks          text        CHECK (lacks IN ('topic', 'content')),  -- what could not be made
   problem        text,                  -- NULL: it is sent as soon as its turn comes
   parked_at      timestamptz NOT NULL DEFAULT now(),
+  polled_row     text,                  -- with source: poll, the row to mark when it leaves
   PRIMARY KEY (relay, commit_lsn, ordinal),
   CHECK (lacks IS NULL OR problem IS NOT NULL)
 );
 -- A key can be longer than an index entry may be.
 CREATE INDEX ON public.walpost_quarantine (relay, sha256(lane), commit_lsn, ordinal);
+CREATE INDEX ON public.walpost_quarantine (hashtext(polled_row)) WHERE polled_row IS NOT NULL;
 
 -- Each parking raises its relay's mark, which then goes into the checkpoint. So a failover or a
 -- restore that loses parked events is noticed.

@@ -15,26 +15,28 @@ walpost_library(postgres USES base config pgoutput format outbox relay
                 PRIVATE PkgConfig::libpq OpenSSL::SSL walpost_sql)
 walpost_library(kafka USES base config format outbox relay PUBLIC PkgConfig::rdkafka
                 PRIVATE OpenSSL::Crypto)
+walpost_library(stdout USES base config format outbox relay)
 set(common base config pgoutput format outbox relay postgres kafka)
 walpost_library(command USES ${common})
 list(APPEND common command)
 walpost_library(quarantine USES ${common} PRIVATE walpost_sql)
+walpost_library(polling USES ${common} quarantine)
 walpost_library(receipts USES ${common} quarantine)
 walpost_library(coverage USES ${common} receipts)
 walpost_library(retention USES ${common} quarantine receipts)
 walpost_library(setup USES ${common} receipts coverage retention PRIVATE walpost_sql)
 walpost_library(history USES ${common} quarantine receipts coverage setup)
-walpost_library(health USES ${common} quarantine coverage setup
+walpost_library(health USES ${common} quarantine polling coverage setup
                 PRIVATE nlohmann_json::nlohmann_json PkgConfig::microhttpd PkgConfig::prometheus)
 if(systemd_FOUND)
   target_link_libraries(walpost_health PRIVATE PkgConfig::systemd)
   set_source_files_properties(health/systemd.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                               COMPILE_DEFINITIONS WALPOST_SYSTEMD)
 endif()
-walpost_library(control USES ${common} receipts coverage health)
+walpost_library(control USES ${common} polling receipts coverage health)
 walpost_library(debezium USES ${common} quarantine setup PRIVATE PkgConfig::curl OpenSSL::Crypto)
 walpost_library(inbox USES ${common} PRIVATE walpost_sql)
-walpost_library(service USES ${common} quarantine coverage retention setup health debezium)
+walpost_library(service USES ${common} stdout quarantine polling coverage retention setup health debezium)
 walpost_library(cli USES ${common} quarantine receipts retention setup history health control
                 debezium inbox service PRIVATE CLI11::CLI11)
 

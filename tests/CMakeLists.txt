@@ -40,7 +40,8 @@ walpost_test(receipts walpost_receipts)
 walpost_test(coverage walpost_coverage)
 
 # A library, so that it is optimised: the simulation spends its time here.
-add_library(walpost_model STATIC model/broker.cc model/database.cc model/scenario.cc model/world.cc)
+add_library(walpost_model STATIC model/broker.cc model/database.cc model/scenario.cc
+            model/store.cc model/table.cc model/world.cc)
 target_include_directories(walpost_model PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(walpost_model PUBLIC walpost_relay)
 walpost_use_precompiled(walpost_model walpost_headers)
@@ -48,7 +49,7 @@ walpost_test(relay walpost_model)
 walpost_test(sim walpost_model)
 
 add_subdirectory(support)
-walpost_test(e2e SHARDS 4 walpost_config walpost_test_support PkgConfig::libpq)
+walpost_test(e2e SHARDS 4 walpost_service walpost_test_support PkgConfig::libpq)
 add_dependencies(e2e_test walpost)
 
 # Not a test, since its figures depend on the machine. scripts/bench runs it.

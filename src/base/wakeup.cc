@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 
 #include "base/clock.h"
@@ -31,6 +32,11 @@ void Wakeup::WaitUntil(absl::Time deadline) const {
   pollfd descriptor{fd_, POLLIN};
   PollUntil({&descriptor, 1}, deadline);
   Clear();
+}
+
+void StopFlag::SleepUntilNotified(const Wakeup& work) const {
+  std::array descriptors = {pollfd{work.fd(), POLLIN}, pollfd{fd(), POLLIN}};
+  PollUntil(descriptors, absl::InfiniteFuture());
 }
 
 bool StopFlag::Sleep(absl::Duration duration) const {

@@ -41,6 +41,8 @@ class StopFlag {
   bool raised() const { return raised_; }
   // Sleeps, and returns false if the flag is or becomes raised.
   bool Sleep(absl::Duration duration) const;
+  // Sleeps until `work` is notified or the flag is raised.
+  void SleepUntilNotified(const Wakeup& work) const;
   int fd() const { return wakeup_.fd(); }
 
  private:

@@ -86,7 +86,9 @@ Connections& Context::connections() {
 }
 
 void Context::Print(const google::protobuf::Message& report, const std::string& text) const {
-  PrintLines(stdout, json() ? health::ReportJson(report) + "\n" : text);
+  const bool holds_events =
+      config_.destination() == Config::STDOUT && connections_ && connections_->has_sent();
+  PrintLines(holds_events ? stderr : stdout, json() ? health::ReportJson(report) + "\n" : text);
 }
 
 bool Context::Confirm(const std::string& consequence) const {

@@ -47,7 +47,7 @@ absl::Status Skip(Context& context) {
   if (absl::StripAsciiWhitespace(reason).empty()) {
     return ConfigError("skip needs a reason, which is kept on record").Hint("Give --reason TEXT.");
   }
-  if (!context.Confirm("Unless it can be sent, event " + Quoted(id) + " will never reach Kafka."))
+  if (!context.Confirm("Unless it can be sent, event " + Quoted(id) + " will never be sent."))
     return Failure("called off; nothing was changed");
   ASSIGN_OR_RETURN(const report::OrderReport report,
                    control::Skip(context.connections(), id, reason));
@@ -73,7 +73,7 @@ absl::Status Decide(Context& context) {
   std::optional<std::string> outbox;
   if (verdict == "other" || !arguments.Value("--part-of").empty())
     outbox = arguments.Value("--part-of");
-  if (!context.Confirm(verdict == "other" ? "That table's rows will never reach Kafka."
+  if (!context.Confirm(verdict == "other" ? "That table's rows will never be sent."
                                           : "That table's rows will be sent as events.")) {
     return Failure("called off; nothing was changed");
   }
@@ -121,7 +121,7 @@ absl::Status Tail(Context& context) {
 std::vector<Command> ControlCommands() {
   return {
       {"drain",
-       "Wait until Kafka has everything committed so far",
+       "Wait until everything committed so far is delivered",
        {"walpost drain --timeout 90s"},
        {{"--timeout", "DURATION", "How long to wait; 5m if not given"}},
        Drain},

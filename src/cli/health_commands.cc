@@ -11,7 +11,6 @@
 #include "cli/context.h"
 #include "cli/output.h"
 #include "cli/screen.h"
-#include "command/polled.h"
 #include "health/doctor.h"
 #include "health/status.h"
 #include "service/wiring.h"
@@ -53,7 +52,7 @@ void DrawRelays(const StatusReport& status, Screen& screen) {
                 Colour::kYellow);
     }
   }
-  if (!standbys.empty()) screen.Cell("StreamFacts by", kLabel).Line(absl::StrJoin(standbys, ", "));
+  if (!standbys.empty()) screen.Cell("Standing by", kLabel).Line(absl::StrJoin(standbys, ", "));
 }
 
 void DrawStatus(const StatusReport& status, Screen& screen) {
@@ -194,6 +193,7 @@ absl::Status Doctor(Context& context) {
   if (!options.standby_url.empty() && options.purpose != Purpose::kFailover)
     return ConfigError("--standby goes with --for failover").Hint("See walpost doctor --help.");
 
+  if (options.purpose != Purpose::kGeneral) RETURN_IF_ERROR(RequireWalSource(context.config()));
   Connections connections(context.config(), service::RealWiring(), context.stop(),
                           health::kStatusTimeout);
   const report::DoctorReport report = health::JudgeDoctorFacts(

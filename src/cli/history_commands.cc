@@ -66,7 +66,7 @@ absl::Status Verify(Context& context) {
   if (options.unproven && !options.repair)
     return ConfigError("--unproven goes with --repair").Hint("See walpost verify --help.");
   if (options.receipts_only && options.repair)
-    return ConfigError("--repair needs to read Kafka, and --receipts does not")
+    return ConfigError("--repair needs to read whole rows, and --receipts does not")
         .Hint("Leave out one of the two.");
   ASSIGN_OR_RETURN(options.since, TimeOf(context, "--since"));
   absl::Status verdict;
@@ -118,7 +118,7 @@ absl::Status Trace(Context& context) {
   if (report.different()) summary.Text("note", "The record's key or value differs from the row's.");
   context.Print(report, summary.ToString());
   if (report.state() == "delivered") return absl::OkStatus();
-  return Failure("event %s is not in Kafka", Quoted(report.id()));
+  return Failure("event %s has not been delivered", Quoted(report.id()));
 }
 
 absl::Status Replay(Context& context) {
@@ -260,7 +260,7 @@ std::vector<Command> HistoryCommands() {
         {"--dry-run", "", "Only count them"}},
        Replay},
       {"recover",
-       "After exit 3: send what Kafka lacks, and restore the slot",
+       "After exit 3: send what is missing, and restore the slot",
        {"walpost recover --dry-run", "walpost recover", "walpost recover --new-cluster"},
        {{"--new-cluster", "", "This server replaces the old one, as after an upgrade or a dump"},
         kSince,

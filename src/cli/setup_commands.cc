@@ -24,7 +24,8 @@ std::string DryRunText(const report::InitReport& report) {
                          : "-- In PostgreSQL, in this order and not in one transaction:\n" +
                                absl::StrJoin(report.sql(), "\n") + "\n";
   const auto comment = [&](const std::string& line) { text += "-- " + Printable(line) + "\n"; };
-  text += "\n-- In Kafka, walpost's own topics, and ACLs if the cluster has them:\n";
+  if (!report.acls().empty())
+    text += "\n-- In Kafka, walpost's own topics, and ACLs if the cluster has them:\n";
   for (const std::string& command : report.topics()) comment(command);
   for (const std::string& command : report.acls()) comment(command);
   if (!report.notes().empty()) text += "\n";

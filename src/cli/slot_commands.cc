@@ -51,7 +51,7 @@ absl::Status Status(Context& context) {
                              {"Failover", slot.failover() ? "yes" : "no"}}));
   if (slot.wal_status() != "lost") return absl::OkStatus();
   return ContinuityError("replication slot %s was invalidated", Quoted(slot.name()))
-      .Hint("Run walpost recover to send what Kafka lacks.");
+      .Hint("Run walpost recover to send what is missing.");
 }
 
 absl::Status List(Context& context) {

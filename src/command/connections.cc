@@ -5,7 +5,7 @@
 #include "base/retry.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "command/polled.h"
+#include "config/control.h"
 #include "kafka/client.h"
 #include "postgres/inspect.h"
 
@@ -117,6 +117,17 @@ absl::Status Connections::RewriteCheckpoint(
   const bool keeps_receipts = checkpoint.receipts_generation() != 0 && !checkpoint.retired();
   checkpoint.set_receipts_generation(keeps_receipts ? generation : 0);
   return store_->Write(record);
+}
+
+absl::Status RequireWalSource(const Config& config) {
+  if (config.source() == Config::WAL) return absl::OkStatus();
+  return ConfigError("this command works on a replication slot, and source: poll has none")
+      .Hint("If the server has logical replication, add --set source=wal.");
+}
+
+absl::Status RequireKafka(const Config& config) {
+  if (config::SendsToKafka(config)) return absl::OkStatus();
+  return ConfigError("this command needs destination: kafka");
 }
 
 absl::Status SlotIsHeld(const relay::ServerFacts& server) {

@@ -33,7 +33,11 @@ class Connections {
 
   const Config& config() const { return config_; }
   const Wiring& wiring() const { return wiring_; }
-  outbox::TopicRules topic_rules() const { return wiring_.topic_rules(config_); }
+  const Destination& destination() const { return wiring_.destination(config_); }
+  outbox::TopicRules topic_rules() const { return destination().topic_rules(config_); }
+  // Whether the command has sent events, which may have gone where its report would.
+  void NoteSending() { has_sent_ = true; }
+  bool has_sent() const { return has_sent_; }
   const StopFlag& stop() const { return stop_; }
   // Keeps the connection to PostgreSQL, whose settings must not have changed.
   void Reconfigure(Config config);
@@ -64,11 +68,16 @@ class Connections {
   const Wiring& wiring_;
   const StopFlag& stop_;
   const absl::Duration timeout_;
+  bool has_sent_ = false;
   std::optional<postgres::Connection> postgres_;
   std::unique_ptr<relay::ControlStore> store_;
   std::unique_ptr<kafka::Client> kafka_;
   std::unique_ptr<outbox::Mapper> mapper_;
 };
+
+// The errors of commands that work only on the WAL, or only with Kafka.
+absl::Status RequireWalSource(const Config& config);
+absl::Status RequireKafka(const Config& config);
 
 // The error for a command that needs the slot to be idle.
 absl::Status SlotIsHeld(const relay::ServerFacts& server);

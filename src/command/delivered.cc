@@ -1,5 +1,6 @@
 #include "command/delivered.h"
 
+#include "base/clock.h"
 #include "base/retry.h"
 #include "base/status.h"
 #include "relay/continuity.h"
@@ -22,8 +23,15 @@ absl::StatusOr<bool> IsDelivered(Connections& connections, Lsn x) {
 absl::StatusOr<bool> AwaitDelivered(Connections& connections, Lsn x, absl::Duration timeout) {
   ASSIGN_OR_RETURN(const postgres::Connection* const connection, connections.Postgres());
   absl::StatusOr<bool> delivered;
+  ASSIGN_OR_RETURN(relay::ControlStore* const store, connections.Store());
+  absl::Time ask_again = absl::InfinitePast();
   const auto settled = [&] {
     delivered = IsDelivered(connections, x);
+    // A relay that has started since has not heard it.
+    if (!delivered.value_or(true) && MonotonicNow() >= ask_again) {
+      store->Hurry(x).IgnoreError();
+      ask_again = MonotonicNow() + absl::Seconds(1);
+    }
     // A new connection might reach another server, on which `x` means something else.
     return delivered.value_or(!Outage.Is(delivered.status()) || connection->broken());
   };

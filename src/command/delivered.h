@@ -13,7 +13,8 @@ absl::StatusOr<Lsn> DeliveredUpTo(const StreamFacts& stream);
 // Looks once. `x` must have been read through the same connections.
 absl::StatusOr<bool> IsDelivered(Connections& connections, Lsn x);
 
-// Looks until `x` is delivered, outlasting Kafka's outages. Gives false once `timeout` has passed.
+// Looks until `x` is delivered, outlasting the control store's outages. Gives false once `timeout`
+// has passed.
 absl::StatusOr<bool> AwaitDelivered(Connections& connections, Lsn x, absl::Duration timeout);
 
 }  // namespace walpost

@@ -26,8 +26,8 @@ absl::Status Naming(std::string_view id, const absl::Status& fault) {
 
 Sender::Sender(Connections& connections)
     : connections_(connections),
-      publisher_(connections.wiring().publisher([config = connections.config()] { return config; },
-                                                wakeup_)),
+      publisher_(connections.destination().publisher(
+          [config = connections.config()] { return config; }, wakeup_)),
       stores_receipts_(connections.config().source() == Config::WAL),
       receipts_stored_(MonotonicNow()) {}
 
@@ -35,15 +35,14 @@ Sender::Sender(Connections& connections)
 Sender::~Sender() { StoreReceipts().IgnoreError(); }
 
 absl::Status Sender::Open() {
+  connections_.NoteSending();
   publisher_->Open();
   while (true) {
     wakeup_.Clear();
     ASSIGN_OR_RETURN(open_, publisher_->PollOpen());
     if (open_) return absl::OkStatus();
     if (connections_.stop().raised()) return Outage("interrupted");
-    std::array descriptors = {pollfd{wakeup_.fd(), POLLIN},
-                              pollfd{connections_.stop().fd(), POLLIN}};
-    PollUntil(descriptors, absl::InfiniteFuture());
+    connections_.stop().SleepUntilNotified(wakeup_);
   }
 }
 
@@ -122,7 +121,8 @@ absl::Status Sender::Wait() {
   RETURN_IF_ERROR(Collect());
   if (stop.raised()) deliveries_.failure = Outage("interrupted");
   if (MonotonicNow() - last_progress_ > kPatience) {
-    deliveries_.failure = Outage("Kafka has acknowledged nothing for %s", HumanDuration(kPatience));
+    deliveries_.failure = Outage("%s has acknowledged nothing for %s",
+                                 connections_.destination().name, HumanDuration(kPatience));
   }
   return deliveries_.failure;
 }

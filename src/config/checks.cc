@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "config/control.h"
 #include "config/schema.h"
 #include "walpost/config.pb.h"
 
@@ -29,8 +30,6 @@ void CheckMarking(const Config& config, const ReportProblem& report) {
   };
   refuse(config.delivery().guarantee() == DeliveryConfig::EXACTLY_ONCE, "delivery.guarantee",
          "For exactly_once, marking a row would have to be part of a Kafka transaction.");
-  refuse(config.delivery().on_undeliverable() == DeliveryConfig::QUARANTINE,
-         "delivery.on_undeliverable", "Quarantine orders events by their place in the WAL.");
   refuse(!config.outbox().message_prefix().empty() ||
              !config.outbox().include().message_prefixes().empty(),
          "outbox.message_prefix", "Logical messages are in the WAL alone.");
@@ -42,6 +41,37 @@ void CheckMarking(const Config& config, const ReportProblem& report) {
            ConfigError("outbox.on_update cannot be halt beside outbox.columns.sent")
                .Detail("The relay would halt on its own marks.")
                .Hint("Remove one of the two."));
+  }
+}
+
+void CheckControl(const Config& config, const ReportProblem& report) {
+  const bool in_postgres = StoresInPostgres(config);
+  if (!in_postgres && !SendsToKafka(config)) {
+    report("control.store",
+           ConfigError("control.store can be kafka only if the destination is").Hint("Remove it."));
+  }
+  if (!in_postgres && !config.control().url().empty()) {
+    report("control.url", ConfigError("control.url has no effect while the control store is Kafka")
+                              .Hint("Remove it, or set control.store to postgres."));
+  }
+  if (const std::string& schema = config.control().schema();
+      schema.empty() || schema.size() > kLongestIdentifier) {
+    report("control.schema",
+           BadValue(config, "control.schema", schema, "A schema's name is 1 to 63 bytes."));
+  }
+  if (in_postgres && config.delivery().guarantee() == DeliveryConfig::EXACTLY_ONCE) {
+    report("delivery.guarantee",
+           ConfigError("exactly_once needs Kafka as both the destination and the control store")
+               .Detail("Events and their checkpoint must be in one Kafka transaction.")
+               .Hint("Use at_least_once."));
+  }
+  if (in_postgres && config.control().url().empty() && config.source() == Config::WAL &&
+      config.postgres().allow_synchronous()) {
+    report("postgres.allow_synchronous",
+           ConfigError(
+               "postgres.allow_synchronous cannot be set with the control store on that server")
+               .Detail("A checkpoint's commit would wait for the relay, which waits for it.")
+               .Hint("Name a database on another server in control.url."));
   }
 }
 
@@ -82,6 +112,7 @@ void CheckValues(const Config& config, const ReportProblem& report) {
                .Hint("Use halt, and pass an event with walpost skip."));
   }
   CheckMarking(config, report);
+  CheckControl(config, report);
   if (config.delivery().on_undeliverable() == DeliveryConfig::QUARANTINE &&
       postgres.allow_synchronous()) {
     report(

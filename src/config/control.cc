@@ -7,6 +7,13 @@
 
 namespace walpost::config {
 
+bool SendsToKafka(const Config& config) { return config.destination() == Config::KAFKA; }
+
+bool StoresInPostgres(const Config& config) {
+  const ControlConfig::Store store = config.control().store();
+  return store == ControlConfig::AUTO ? !SendsToKafka(config) : store == ControlConfig::POSTGRES;
+}
+
 absl::Duration ReceiptsLifetime(const Config& config) {
   const absl::Duration keep = ToDuration(config.receipts().keep());
   if (!config.retention().has_older_than()) return keep;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "absl/time/time.h"
 
 namespace walpost {
@@ -9,6 +7,11 @@ class Config;
 }
 
 namespace walpost::config {
+
+// Only Kafka can be read back. With any other destination, receipts alone tell what was sent.
+bool SendsToKafka(const Config& config);
+// Whether the control store is PostgreSQL's, and not Kafka's.
+bool StoresInPostgres(const Config& config);
 
 // receipts.keep, lengthened so that a row's receipt outlasts the row.
 absl::Duration ReceiptsLifetime(const Config& config);

@@ -9,9 +9,9 @@
 #include "base/units.h"
 #include "command/backlog.h"
 #include "command/delivered.h"
-#include "command/polled.h"
 #include "coverage/relations.h"
 #include "health/status.h"
+#include "polling/unsent.h"
 #include "postgres/inspect.h"
 
 namespace walpost::control {
@@ -52,7 +52,7 @@ absl::StatusOr<report::DrainReport> Drain(Connections& connections, absl::Durati
   absl::Time halted_since = absl::InfiniteFuture();
   while (true) {
     const absl::StatusOr<bool> delivered =
-        polled ? AwaitMarked(connections, next_transaction, std::min(kRound, left()))
+        polled ? polling::AwaitMarked(connections, next_transaction, std::min(kRound, left()))
                : AwaitDelivered(connections, x, std::min(kRound, left()));
     // The stream's position says nothing of rows that it does not carry.
     const absl::Status covered = CheckCovered(connections);

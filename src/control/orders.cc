@@ -6,7 +6,6 @@
 #include "base/retry.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "command/polled.h"
 #include "control/skip_order.h"
 #include "health/status_facts.h"
 #include "outbox/event_name.h"
@@ -17,7 +16,8 @@ namespace {
 
 constexpr absl::Duration kObedienceTime = absl::Seconds(3);
 
-// An order needs only Kafka. But under a mistaken name, it would seem to work and reach nobody.
+// An order needs only the control store. But under a mistaken name, it would seem to work and reach
+// nobody.
 absl::StatusOr<health::StatusFacts> FindRelay(Connections& connections) {
   health::StatusFacts observed = health::GatherStatusFacts(connections);
   RETURN_IF_ERROR(observed.control.status());
@@ -38,9 +38,8 @@ absl::StatusOr<report::OrderReport> Give(
   report.set_event_id(Printable(order.skip().event_id()));
   if (observed.active() == nullptr) return report;
   const auto look = [&]() -> absl::StatusOr<bool> {
-    ASSIGN_OR_RETURN(const auto relays,
-                     health::ReadBeacons(**connections.Postgres(), report.name()));
-    if (relays.empty()) return Failure("no relay answers");
+    ASSIGN_OR_RETURN(const auto relays, health::AskRelays(connections));
+    if (relays.empty() || relays.front().silent) return Failure("no relay answers");
     return obeyed(relays.front().status);
   };
   report.set_obeyed(Await(connections.stop(), kObedienceTime, look).value_or(false));

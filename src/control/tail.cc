@@ -6,7 +6,6 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "command/polled.h"
 #include "outbox/payload_reader.h"
 #include "postgres/wal/peek.h"
 

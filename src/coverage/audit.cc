@@ -3,7 +3,6 @@
 #include <glog/logging.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/clock.h"
 #include "base/retry.h"
@@ -101,8 +100,7 @@ void Audit::Run(const StopFlag& stop) {
     looked_.Clear();
     const std::optional<relay::ServerFacts> server = looks_.Take();
     if (!server) {
-      std::array descriptors = {pollfd{looked_.fd(), POLLIN}, pollfd{stop.fd(), POLLIN}};
-      PollUntil(descriptors, absl::InfiniteFuture());
+      stop.SleepUntilNotified(looked_);
       continue;
     }
     held_for_next_ = false;

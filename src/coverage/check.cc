@@ -42,6 +42,11 @@ class RowCheck {
   uint64_t superseded() const { return superseded_; }
 
  private:
+  bool AdvanceTo(relay::Position position) {
+    if (const auto store = connections_.Store(); store.ok())
+      (*store)->Hurry(position.commit_lsn).IgnoreError();
+    return gate_.AdvanceTo(position, connections_.stop());
+  }
   enum class Action : uint8_t { kNone, kSend, kLeaveOut, kPassOver, kCount, kAsk };
 
   bool holding() const { return MonotonicNow() < gate_.deadline(); }
@@ -107,7 +112,7 @@ absl::StatusOr<bool> RowCheck::Send(receipts::Census& census) {
   relay::Position turn;
   bool stuck = false;
   const auto send = [&](Event&, const receipts::CensusRow& row) -> absl::Status {
-    stuck = !gate_.AdvanceTo(turn, connections_.stop());
+    stuck = !AdvanceTo(turn);
     return stuck ? absl::Status(Outage("the relay has halted")) : courier_.Send(row);
   };
   absl::Status sent;
@@ -134,7 +139,7 @@ absl::StatusOr<bool> RowCheck::Run(postgres::Connection& snapshot,
       {.batch = receipts::Census::kBoundedBatch, .ordered = duty_ != Roster::INHERITED});
   while (true) {
     if (!vantage_.passed && !holding()) {
-      vantage_.passed = gate_.AdvanceTo({vantage_.end}, connections_.stop());
+      vantage_.passed = AdvanceTo({vantage_.end});
       if (!vantage_.passed) return false;
     }
     ASSIGN_OR_RETURN(const bool more, census.ReadNext());

@@ -68,6 +68,7 @@ class Differ {
 
 absl::StatusOr<report::DiffReport> Differ::Run() {
   const Config& config = connections_.config();
+  RETURN_IF_ERROR(RequireKafka(config));
   ASSIGN_OR_RETURN(const Connector connector,
                    Connector::Find(config, options_.connect_url, connections_.stop()));
   ASSIGN_OR_RETURN(kafka::History history,

@@ -16,6 +16,7 @@ bool IsLive(const StreamFacts& stream) {
 }
 
 absl::StatusOr<Switch> Switch::Begin(Connections& connections, const SwitchOptions& options) {
+  RETURN_IF_ERROR(RequireKafka(connections.config()));
   ASSIGN_OR_RETURN(Connector connector,
                    Connector::Find(connections.config(), options.connect_url, connections.stop()));
   Switch begun(connections, options, std::move(connector));

@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "config/control.h"
 #include "health/doctor_checks.h"
 #include "health/health.h"
 #include "health/status.h"
@@ -16,8 +17,10 @@ using report::Diagnosis;
 using report::Finding;
 
 void CheckDelivery(const Config& config, const StatusFacts& observed, Findings& findings) {
-  findings.Begin("continuity", "the slot carries on from what Kafka has");
-  findings.Fail(relay::JudgeContinuity(*observed.server, observed.control->checkpoint).status());
+  if (config.source() == Config::WAL) {
+    findings.Begin("continuity", "the slot carries on from what was delivered");
+    findings.Fail(relay::JudgeContinuity(*observed.server, observed.control->checkpoint).status());
+  }
 
   report::StatusReport status = JudgeStatus(config, observed);
   const Diagnosis::Bottleneck bottleneck = status.diagnosis().bottleneck();
@@ -30,7 +33,7 @@ void CheckDelivery(const Config& config, const StatusFacts& observed, Findings& 
     status.set_healthy(false);
     meant ? findings.Warn(VerdictOf(status)) : findings.Fail(VerdictOf(status));
   }
-  if (bottleneck != Diagnosis::HALTED_EVENT && !observed.backlog->fault.ok()) {
+  if (bottleneck != Diagnosis::HALTED_EVENT && observed.backlog && !observed.backlog->fault.ok()) {
     findings.Fail(WithContext(observed.backlog->fault,
                               "cannot send event " + Quoted(observed.backlog->faulty_id)));
   }
@@ -83,7 +86,11 @@ report::DoctorReport JudgeDoctorFacts(const Config& config, const DoctorOptions&
   Findings findings;
   CheckPostgres(config, facts, findings);
   if (facts.postgres.ok()) CheckPrivacy(*facts.postgres, findings);
-  CheckKafka(config, facts, findings);
+  if (config::SendsToKafka(config)) CheckKafka(config, facts, findings);
+  if (config::StoresInPostgres(config) && facts.postgres.ok()) {
+    findings.Begin("control_store", "its tables in PostgreSQL can be read");
+    findings.Fail(facts.observed.control.status());
+  }
   if (!facts.postgres.ok() || !facts.observed.server.ok()) return findings.Take();
   if (facts.observed.control.ok()) CheckDelivery(config, facts.observed, findings);
   if (options.purpose == DoctorOptions::Purpose::kFailover) CheckFailover(facts, findings);

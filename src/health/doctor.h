@@ -61,6 +61,7 @@ struct DoctorFacts {
   StatusFacts observed;  // Its topics include those that rows of the table would go to.
   absl::StatusOr<PostgresFacts> postgres = absl::UnknownError("not asked");
   absl::StatusOr<StandbyFacts> standby = absl::UnknownError("not asked");  // Only for kFailover.
+  absl::Status kafka;  // Of reaching it, if it is the destination.
   int librdkafka_version = 0;
 };
 

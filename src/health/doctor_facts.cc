@@ -1,5 +1,6 @@
 #include "absl/strings/ascii.h"
 #include "base/status.h"
+#include "config/control.h"
 #include "health/doctor.h"
 #include "outbox/table_name.h"
 #include "postgres/conninfo.h"
@@ -90,9 +91,7 @@ absl::Status AddTables(Connections& connections, PostgresFacts& facts, TopicUse&
     ASSIGN_OR_RETURN(const Result may,
                      connection.Query(kPrivileges, {std::to_string(table.oid),
                                                     config.outbox().columns().sent()}));
-    facts.tables.push_back({table.Sql(),
-                            postgres::CheckStreamedColumns(
-                                connection, table, config.postgres().publication(), *mapper),
+    facts.tables.push_back({table.Sql(), postgres::CheckColumns(connection, config, table, *mapper),
                             may[0].Bool(0), may[0].Bool(1)});
     AddRowSecurity(connection, config, table, may[0].Bool(2), facts.tables.back());
     // The sample only adds topics to check, and what could make it fail is checked above.
@@ -122,8 +121,10 @@ absl::StatusOr<PostgresFacts> AskPostgres(Connections& connections, TopicUse& to
                       .sslmode = conninfo["sslmode"],
                       .senders = static_cast<int>(session[0].Int(4))};
   ASSIGN_OR_RETURN(facts.settings, ReadSettings(*connection));
-  ASSIGN_OR_RETURN(facts.slots, setup::ListSlots(*connection));
-  facts.replication = postgres::Replication::Open(config, connections.stop()).status();
+  if (connections.config().source() == Config::WAL) {
+    ASSIGN_OR_RETURN(facts.slots, setup::ListSlots(*connection));
+    facts.replication = postgres::Replication::Open(config, connections.stop()).status();
+  }
   RETURN_IF_ERROR(AddTables(connections, facts, topics));
   return facts;
 }
@@ -155,6 +156,21 @@ void AddTopicsByName(kafka::Admin& admin, const OutboxConfig& outbox, TopicUse& 
   }
 }
 
+absl::Status AskKafka(Connections& connections, TopicUse& topics, StatusFacts& observed) {
+  const Config& config = connections.config();
+  ASSIGN_OR_RETURN(kafka::Client* const client, connections.Kafka());
+  kafka::Admin admin(*client, connections.stop(), kStatusTimeout);
+  if (config::StoresInPostgres(config)) {
+    RETURN_IF_ERROR(admin.ListTopics().status());
+  } else {
+    RETURN_IF_ERROR(observed.control.status());
+    DescribeTopics(admin, {{config.kafka().checkpoint_topic(), {}}}, observed.topics);
+  }
+  AddTopicsByName(admin, config.outbox(), topics);
+  DescribeTopics(admin, topics, observed.topics);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 DoctorFacts GatherDoctorFacts(Connections& connections, const DoctorOptions& options) {
@@ -165,13 +181,8 @@ DoctorFacts GatherDoctorFacts(Connections& connections, const DoctorOptions& opt
   TopicUse topics = observed.backlog ? observed.backlog->topics : TopicUse();
   facts.postgres = Outage.Is(observed.server.status()) ? observed.server.status()
                                                        : AskPostgres(connections, topics);
-  if (const absl::StatusOr<kafka::Client*> client = connections.Kafka();
-      observed.control.ok() && client.ok()) {
-    kafka::Admin admin(**client, connections.stop(), kStatusTimeout);
-    AddTopicsByName(admin, connections.config().outbox(), topics);
-    DescribeTopics(admin, {{connections.config().kafka().checkpoint_topic(), {}}}, observed.topics);
-    DescribeTopics(admin, topics, observed.topics);
-  }
+  if (config::SendsToKafka(connections.config()))
+    facts.kafka = AskKafka(connections, topics, observed);
   if (options.purpose == DoctorOptions::Purpose::kFailover && facts.postgres.ok() &&
       facts.postgres->version >= 170000) {
     facts.standby = AskStandby(connections, options.standby_url);

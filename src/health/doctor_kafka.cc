@@ -2,6 +2,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "config/control.h"
 #include "health/doctor_checks.h"
 #include "health/status.h"
 
@@ -96,7 +97,7 @@ void CheckTopic(const TopicFacts& topic, const KafkaConfig& kafka, Findings& fin
 
 void CheckKafka(const Config& config, const DoctorFacts& facts, Findings& findings) {
   const KafkaConfig& kafka = config.kafka();
-  const absl::Status& read = facts.observed.control.status();
+  const absl::Status& read = facts.kafka;
   findings.Begin("kafka", absl::StrJoin(kafka.brokers(), ",") + " answers");
   findings.Fail(read);
   CheckTransport(kafka, findings);
@@ -104,10 +105,11 @@ void CheckKafka(const Config& config, const DoctorFacts& facts, Findings& findin
   if (!read.ok()) return;
 
   std::vector<const TopicFacts*> event_topics;
-  findings.Begin("checkpoint_topic",
-                 Quoted(kafka.checkpoint_topic()) + " is compacted and readable");
+  if (!config::StoresInPostgres(config))
+    findings.Begin("checkpoint_topic",
+                   Quoted(kafka.checkpoint_topic()) + " is compacted and readable");
   for (const TopicFacts& topic : facts.observed.topics) {
-    if (topic.name == kafka.checkpoint_topic()) {
+    if (topic.name == kafka.checkpoint_topic() && !config::StoresInPostgres(config)) {
       CheckTopic(topic, kafka, findings);
     } else {
       event_topics.push_back(&topic);

@@ -25,10 +25,10 @@ int NumberOf(const ServerSettings& settings, const std::string& name) {
   return absl::SimpleAtoi(SettingOf(settings, name), &number) ? number : 0;
 }
 
-void CheckConnection(const PostgresFacts& postgres, Findings& findings) {
+void CheckConnection(const PostgresFacts& postgres, bool polls, Findings& findings) {
   findings.Begin("postgres", "PostgreSQL " + Release(postgres.version) + " answers");
   for (const int sound : kFirstSoundReleases) {
-    if (postgres.version / 10000 != sound / 10000 || postgres.version > sound) continue;
+    if (polls || postgres.version / 10000 != sound / 10000 || postgres.version > sound) continue;
     findings.Warn(
         Failure("PostgreSQL %s has known faults in logical decoding", Release(postgres.version))
             .Detail("%s", postgres.version < sound
@@ -39,7 +39,8 @@ void CheckConnection(const PostgresFacts& postgres, Findings& findings) {
   findings.Begin("pooler", "the connection is direct");
   if (postgres.pooled) {
     findings.Warn(Failure("postgres.url leads to a connection pooler")
-                      .Detail("walpost needs sessions of its own, and replication connections.")
+                      .Detail("walpost needs sessions of its own%s.",
+                              polls ? ", for its locks" : ", and replication connections")
                       .Hint("Use the server's direct address."));
   }
   findings.Begin("postgres_tls", postgres.remote ? "the server's certificate is verified"
@@ -73,7 +74,9 @@ void CheckRowSecurity(const Config& config, const TableFacts& table, Findings& f
 }
 
 void CheckTables(const Config& config, const PostgresFacts& postgres, Findings& findings) {
-  findings.Begin("privileges", "role " + postgres.role + " may stream and read");
+  findings.Begin("privileges", "role " + postgres.role +
+                                   (config.source() == Config::POLL ? " may read and mark"
+                                                                    : " may stream and read"));
   findings.Fail(postgres.replication);
   const std::string& marker = config.outbox().columns().sent();
   for (const TableFacts& table : postgres.tables) {
@@ -165,7 +168,12 @@ void CheckPostgres(const Config& config, const DoctorFacts& facts, Findings& fin
     findings.Begin("postgres", "");
     return findings.Fail(facts.postgres.status());
   }
-  CheckConnection(*facts.postgres, findings);
+  CheckConnection(*facts.postgres, config.source() == Config::POLL, findings);
+  if (config.source() == Config::POLL) {
+    findings.Begin("polling", "the outbox has a sent marker, and an order");
+    findings.Fail(facts.observed.server.status());
+    return CheckTables(config, *facts.postgres, findings);
+  }
   findings.Begin("settings", "wal_level is logical, and commits never wait for walpost");
   findings.Fail(facts.observed.server.status());
   if (facts.observed.server.ok()) {

@@ -111,7 +111,24 @@ Diagnosis Health::FindStall(absl::Time now) const {
                         .Hint("Check the network, and whether the server is overloaded."));
   }
   if (progress_.state == State::kStandby) return {};
-  if (progress_.broker_silence > kLongestSilence) {
+  const bool store_is_silent = progress_.store_silence > kLongestSilence;
+  if (store_is_silent && parts_.polls) {
+    return Diagnose(Diagnosis::POSTGRES,
+                    Outage("PostgreSQL is not marking the rows that were sent")
+                        .Hint("Look in pg_locks for a transaction that has locked one of them."));
+  }
+  if (store_is_silent && parts_.stores_in_postgres) {
+    return Diagnose(
+        Diagnosis::POSTGRES,
+        Outage("PostgreSQL is not storing the relay's checkpoint")
+            .Hint("Look for a lock on walpost_control, or a missing synchronous standby."));
+  }
+  if (progress_.broker_silence > kLongestSilence && !parts_.sends_to_kafka) {
+    return Diagnose(Diagnosis::DESTINATION,
+                    Outage("%s is not taking the relay's records", parts_.destination)
+                        .Hint("Check whatever reads them."));
+  }
+  if (progress_.broker_silence > kLongestSilence || store_is_silent) {
     return Diagnose(Diagnosis::KAFKA,
                     Outage("Kafka is not acknowledging the relay's records")
                         .Hint("Check the brokers, their in-sync replicas, and the network."));

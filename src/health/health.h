@@ -17,12 +17,21 @@ report::Diagnosis DiagnoseOutage(report::Diagnosis::Bottleneck server, const abs
 // The warning for a server on which a slot may keep any amount of WAL.
 absl::Status NoWalCap();
 
+// What a relay is made of, which decides whom a stall is blamed on.
+struct Parts {
+  const char* destination = "Kafka";
+  bool sends_to_kafka = true;
+  bool stores_in_postgres = false;
+  bool polls = false;
+};
+
 // Whether events are getting through, judged from the relay's own progress and from a second look
 // at the servers: a relay that hears nothing would otherwise report no lag. Does no I/O, and takes
 // monotonic times.
 class Health {
  public:
-  explicit Health(absl::Time now) : stepped_(now), moved_(now), caught_up_(now) {}
+  Health(absl::Time now, const Parts& parts)
+      : parts_(parts), stepped_(now), moved_(now), caught_up_(now) {}
 
   // After each turn of the relay's loop.
   void NoteProgress(const relay::Progress& progress, absl::Time now);
@@ -41,6 +50,7 @@ class Health {
   report::Diagnosis FindBottleneck(absl::Time now) const;
   report::Diagnosis FindStall(absl::Time now) const;
 
+  Parts parts_;
   relay::Progress progress_;
   absl::Time stepped_;
   absl::Time moved_;

@@ -60,7 +60,7 @@ std::string MetricsText(const report::RelayStatus& status, const relay::LatencyH
   }
   all.Gauge("ready", status.ready(), "1 if /readyz answers 200.");
   all.Counter("events_delivered_total", status.events_delivered(),
-              "Events that Kafka has acknowledged.");
+              "Events that the destination has acknowledged.");
   all.Counter("events_skipped_total", status.events_skipped(),
               "Events passed over on an operator's order.");
   all.Counter("reconnects_total", status.reconnects(),
@@ -87,7 +87,7 @@ std::string MetricsText(const report::RelayStatus& status, const relay::LatencyH
   for (size_t path = 0; path < fields.paths().size(); ++path)
     all.Add(static_cast<double>(fields.matches(path)), {{"path", fields.paths()[path]}});
   all.Declare("delivery_latency_seconds", MetricType::Histogram,
-              "Time from an event's commit to Kafka's acknowledgement.");
+              "Time from an event's commit to its acknowledgement.");
   all.Add(0).histogram = Cumulative(latency);
   return all.Text();
 }

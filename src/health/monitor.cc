@@ -3,18 +3,18 @@
 #include <glog/logging.h>
 #include <unistd.h>
 
-#include <array>
-
 #include "absl/time/clock.h"
 #include "base/clock.h"
 #include "base/host.h"
+#include "base/retry.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "health/beacon.h"
+#include "config/control.h"
 #include "health/connect_probes.h"
 #include "health/metrics.h"
 #include "health/report_json.h"
+#include "health/roll_call.h"
 #include "kafka/admin.h"
 #include "walpost/config.pb.h"
 
@@ -31,9 +31,10 @@ absl::Status ReachKafka(const ConfigProvider& provider, std::unique_ptr<kafka::C
   if (client == nullptr) {
     ASSIGN_OR_RETURN(client, kafka::Client::Open(config.kafka(), kafka::Client::Role::kAdmin));
   }
-  absl::Status reached = kafka::Admin(*client, stop, kProbeTimeout)
-                             .Describe(config.kafka().checkpoint_topic())
-                             .status();
+  kafka::Admin admin(*client, stop, kProbeTimeout);
+  absl::Status reached = config::StoresInPostgres(config)
+                             ? admin.ListTopics().status()
+                             : admin.Describe(config.kafka().checkpoint_topic()).status();
   if (!reached.ok()) client.reset();
   return reached;
 }
@@ -50,28 +51,41 @@ void LogStall(const report::RelayStatus& status, std::string& logged) {
 
 }  // namespace
 
-Monitor::Monitor(ConfigProvider provider, const Config& config, const outbox::Mapper& mapper)
+Monitor::Monitor(ConfigProvider provider, const Config& config, const outbox::Mapper& mapper,
+                 const char* destination)
     : provider_(std::move(provider)),
       name_(config.name()),
       connector_(config.debezium().connector().empty() ? name_ : config.debezium().connector()),
       encrypted_fields_(mapper.encrypted_fields()),
-      health_(MonotonicNow()) {}
+      health_(MonotonicNow(), {destination, config::SendsToKafka(config),
+                               config::StoresInPostgres(config), config.source() == Config::POLL}) {
+}
 
 absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(const ConfigProvider& provider,
-                                                        const outbox::Mapper& mapper) {
+                                                        const outbox::Mapper& mapper,
+                                                        const char* destination) {
   ASSIGN_OR_RETURN(const Config config, provider());
-  std::unique_ptr<Monitor> monitor(new Monitor(provider, config, mapper));
+  std::unique_ptr<Monitor> monitor(new Monitor(provider, config, mapper, destination));
   Monitor* const self = monitor.get();
   if (const std::string& listen = config.http().listen(); !listen.empty()) {
     ASSIGN_OR_RETURN(self->http_, HttpServer::Start(listen, [self](const HttpRequest& request) {
                        return self->Answer(request);
                      }));
     LOG(INFO) << "serving /healthz, /readyz, /status and /metrics on " << listen;
+  }
+  if (self->http_ != nullptr && config::SendsToKafka(config)) {
     self->kafka_probe_.emplace([self](const StopFlag& stop) { self->ProbeKafka(stop); });
   } else {
     self->health_.NoteKafka(absl::OkStatus());
   }
-  self->beacon_.emplace([self](const StopFlag& stop) { self->KeepBeacon(stop); });
+  self->counter_.emplace([self](const StopFlag& stop) { self->KeepCounting(stop); });
+  self->roll_calls_.emplace([self](const StopFlag& stop) {
+    // The relay's own connections report why PostgreSQL cannot be reached.
+    Retry(
+        stop, [&] { return self->AnswerRollCalls(stop); },
+        [](const absl::Status&, bool) { return true; })
+        .IgnoreError();
+  });
   // The first turn of the loop may wait long for a server.
   self->Publish({});
   return monitor;
@@ -81,10 +95,6 @@ void Monitor::Publish(const relay::Progress& progress) {
   const absl::Time now = MonotonicNow();
   watchdog_.Feed(now, relay::StateName(progress.state));
   const std::scoped_lock lock(mutex_);
-  const relay::Progress& before = health_.progress();
-  const bool first_delivery = before.delivered == 0 && progress.delivered > 0;
-  if (progress.state != before.state || progress.skipped != before.skipped || first_delivery)
-    state_changed_.Notify();
   health_.NoteProgress(progress, now);
 }
 
@@ -100,7 +110,6 @@ void Monitor::Observe(const absl::StatusOr<relay::ServerFacts>& server) {
 void Monitor::ObserveCoverage(const absl::Status& problem) {
   const std::scoped_lock lock(mutex_);
   health_.NoteCoverage(problem);
-  state_changed_.Notify();
 }
 
 Health Monitor::Snapshot() const {
@@ -142,33 +151,29 @@ HttpResponse Monitor::Answer(HttpRequest request) const {
   return AnswerAsConnect(request, connector_, status);
 }
 
-void Monitor::KeepBeacon(const StopFlag& stop) {
-  absl::StatusOr<postgres::Connection> connection;
-  absl::Time counted_at = MonotonicNow();
+void Monitor::KeepCounting(const StopFlag& stop) {
   uint64_t counted = 0;
   std::string logged;
-  while (!stop.raised()) {
-    if (!connection.ok()) {
-      const absl::StatusOr<Config> config = provider_();
-      if (config.ok()) connection = postgres::Connection::Open(config->postgres(), stop);
-    }
-    state_changed_.Clear();
+  for (absl::Time counted_at = MonotonicNow(); stop.Sleep(kInterval);) {
     const Health health = Snapshot();
-    if (const absl::Duration spell = MonotonicNow() - counted_at; spell >= kInterval) {
-      const uint64_t delivered = health.progress().delivered;
-      events_per_second_ =
-          static_cast<uint64_t>(static_cast<double>(delivered - std::exchange(counted, delivered)) /
-                                absl::ToDoubleSeconds(spell));
-      counted_at += spell;
-    }
-    const report::RelayStatus status = Judge(health);
-    LogStall(status, logged);
-    // The relay's own connections report why PostgreSQL cannot be reached.
-    if (connection.ok()) {
-      if (absl::Status shown = ShowBeacon(*connection, status); !shown.ok()) connection = shown;
-    }
-    std::array descriptors = {pollfd{state_changed_.fd(), POLLIN}, pollfd{stop.fd(), POLLIN}};
-    PollUntil(descriptors, MonotonicNow() + kInterval);
+    const absl::Time now = MonotonicNow();
+    const uint64_t delivered = health.progress().delivered;
+    events_per_second_ =
+        static_cast<uint64_t>(static_cast<double>(delivered - std::exchange(counted, delivered)) /
+                              absl::ToDoubleSeconds(now - std::exchange(counted_at, now)));
+    LogStall(Judge(health), logged);
+  }
+}
+
+absl::Status Monitor::AnswerRollCalls(const StopFlag& stop) {
+  constexpr absl::Duration kSignOfLife = absl::Seconds(5);
+  ASSIGN_OR_RETURN(const Config config, provider_());
+  ASSIGN_OR_RETURN(auto connection, postgres::Connection::Open(config.postgres(), stop));
+  RETURN_IF_ERROR(JoinRoll(connection, name_));
+  while (true) {
+    ASSIGN_OR_RETURN(const auto calls, connection.AwaitNotifications(MonotonicNow() + kSignOfLife));
+    RETURN_IF_ERROR(calls.empty() ? connection.Execute("")
+                                  : AnswerRollCall(connection, Judge(Snapshot())));
   }
 }
 

@@ -19,7 +19,8 @@ namespace walpost::health {
 class Monitor {
  public:
   static absl::StatusOr<std::unique_ptr<Monitor>> Start(const ConfigProvider& provider,
-                                                        const outbox::Mapper& mapper);
+                                                        const outbox::Mapper& mapper,
+                                                        const char* destination);
 
   // Call at each turn of the relay's loop, and at least once a second. It costs a short copy.
   void Publish(const relay::Progress& progress);
@@ -28,11 +29,13 @@ class Monitor {
   void Observe(const absl::StatusOr<relay::ServerFacts>& server);
 
  private:
-  Monitor(ConfigProvider provider, const Config& config, const outbox::Mapper& mapper);
+  Monitor(ConfigProvider provider, const Config& config, const outbox::Mapper& mapper,
+          const char* destination);
   Health Snapshot() const;
   report::RelayStatus Judge(const Health& health) const;
   HttpResponse Answer(HttpRequest request) const;
-  void KeepBeacon(const StopFlag& stop);
+  void KeepCounting(const StopFlag& stop);
+  absl::Status AnswerRollCalls(const StopFlag& stop);
   void ProbeKafka(const StopFlag& stop);
 
   const ConfigProvider provider_;
@@ -41,7 +44,6 @@ class Monitor {
   const std::shared_ptr<const outbox::EncryptedFields> encrypted_fields_;
   SystemdWatchdog watchdog_;
   bool checked_wal_cap_ = false;
-  Wakeup state_changed_;
   std::atomic<uint64_t> events_per_second_ = 0;
 
   mutable std::mutex mutex_;
@@ -49,7 +51,8 @@ class Monitor {
 
   // The threads come last, so that they end first.
   std::unique_ptr<HttpServer> http_;
-  std::optional<Worker> beacon_;
+  std::optional<Worker> counter_;
+  std::optional<Worker> roll_calls_;
   std::optional<Worker> kafka_probe_;
 };
 

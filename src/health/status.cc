@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "command/delivered.h"
+#include "config/control.h"
 #include "coverage/roster.h"
 #include "health/health.h"
 #include "kafka/topic_names.h"
@@ -18,7 +19,6 @@ namespace {
 
 using report::Diagnosis;
 
-constexpr absl::Duration kStaleBeacon = absl::Seconds(5);
 // An event of this age is late.
 constexpr absl::Duration kLate = absl::Seconds(5);
 constexpr uint64_t kMuchWal = 16 << 20;
@@ -27,8 +27,8 @@ constexpr absl::Duration kPeekInterval = absl::Seconds(10);
 bool Found(const Diagnosis& diagnosis) { return diagnosis.bottleneck() != Diagnosis::NONE; }
 
 bool IsFlowing(const StatusFacts& observed) {
-  const Beacon* relay = observed.active();
-  return relay != nullptr && relay->status.ready() && relay->age < kStaleBeacon;
+  const RelayAnswer* relay = observed.active();
+  return relay != nullptr && relay->status.ready();
 }
 
 bool IsHeld(const StatusFacts& observed) {
@@ -43,11 +43,12 @@ std::optional<absl::Duration> OldestAge(const StatusFacts& observed) {
   const std::optional<Backlog>& backlog = observed.backlog;
   if (backlog && backlog->events > 0) return std::max({}, observed.now - backlog->oldest);
   if (backlog && backlog->incomplete.ok()) return absl::ZeroDuration();
-  if (observed.active() == nullptr) return std::nullopt;
+  if (observed.active() == nullptr || observed.active()->silent) return std::nullopt;
   return absl::Seconds(observed.active()->status.oldest_undelivered_age_seconds());
 }
 
-Diagnosis JudgeServers(const StatusFacts& observed, bool polled) {
+Diagnosis JudgeServers(const Config& config, const StatusFacts& observed) {
+  const bool polled = config.source() == Config::POLL;
   const auto blame = [](Diagnosis::Bottleneck server, const absl::Status& cause) {
     if (ContinuityError.Is(cause)) return Diagnose(Diagnosis::CONTINUITY, cause);
     return DiagnoseOutage(ConfigError.Is(cause) ? Diagnosis::SETUP : server, cause);
@@ -60,7 +61,9 @@ Diagnosis JudgeServers(const StatusFacts& observed, bool polled) {
   }
   if (const absl::Status obstacle = coverage::FindObstacle(*observed.server); !obstacle.ok())
     return Diagnose(Diagnosis::UNSTREAMED_ROWS, obstacle);
-  if (!observed.control.ok()) return blame(Diagnosis::KAFKA, observed.control.status());
+  if (!observed.control.ok())
+    return blame(config::StoresInPostgres(config) ? Diagnosis::POSTGRES : Diagnosis::KAFKA,
+                 observed.control.status());
   if (const std::optional<PauseOrder>& pause = observed.control->orders.pause) {
     return Diagnose(Diagnosis::PAUSED,
                     Failure("paused by %s%s", pause->by(),
@@ -89,24 +92,24 @@ Diagnosis JudgeBacklog(const StatusFacts& observed, std::string& event) {
                   Failure("topic %s does not exist", Quoted(topic.name)).Hint("Create it."));
     }
   }
-  return Diagnose(Diagnosis::RELAY,
-                  Failure("the slot is in use, but events are not getting through")
-                      .Detail("The relay's own state is hidden from this role.")
-                      .Hint("Read its log, or run walpost status as the relay's role."));
+  return Diagnose(
+      Diagnosis::RELAY,
+      Failure("the slot is in use, but events are not getting through")
+          .Detail("No relay of this name answers: another program, or walpost 0.1.0, has the slot.")
+          .Hint("Read its log."));
 }
 
 Diagnosis JudgeRelay(const StatusFacts& observed, report::StatusReport& report) {
-  const Beacon* relay = observed.active();
+  const RelayAnswer* relay = observed.active();
   if (relay == nullptr && !IsHeld(observed)) {
     return Diagnose(
         Diagnosis::RELAY_DOWN,
         Failure("no relay is running").Hint("Start one with walpost run.%s", Meanwhile(observed)));
   }
-  if (relay != nullptr && relay->age >= kStaleBeacon) {
-    report.set_state("unknown");
+  if (relay != nullptr && relay->silent) {
     return Diagnose(Diagnosis::RELAY_DOWN,
                     Failure("the relay on %s has been silent for %s", relay->status.host(),
-                            HumanDuration(relay->age))
+                            HumanDuration(kRollCallPatience))
                         .Detail("It is frozen, or cut off from PostgreSQL.")
                         .Hint("Check that machine and its network, or restart the relay."));
   }
@@ -157,6 +160,20 @@ Diagnosis JudgeDrag(const StatusFacts& observed) {
   return Diagnose(Diagnosis::BACKLOG,
                   Failure("the relay is working through a backlog")
                       .Hint("walpost status --watch shows whether it shrinks."));
+}
+
+absl::Status ReceiptsRefused(const Config& config) {
+  if (config::StoresInPostgres(config)) {
+    return Failure("the relay cannot store receipts in table walpost_receipts")
+        .Detail("It delivers, but marks and prunes no row without other evidence.")
+        .Hint("Grant SELECT, INSERT, UPDATE and DELETE on it.");
+  }
+  return Failure("the relay cannot store receipts in topic %s",
+                 Quoted(kafka::ReceiptsTopic(config)))
+      .Detail("It delivers, but marks and prunes only rows that it finds in Kafka.")
+      .Hint(
+          "Create the topic, and grant Read, Write and DescribeConfigs on it; walpost init "
+          "--dry-run prints the commands.");
 }
 
 void AddFigures(const StatusFacts& observed, report::StatusReport& report) {
@@ -224,15 +241,20 @@ report::StatusReport JudgeStatus(const Config& config, const StatusFacts& observ
   const bool polled = config.source() == Config::POLL;
   if (!polled) report.set_slot(config.postgres().slot());
   report.set_postgres_error(Diagnose({}, observed.server.status()).message());
-  report.set_kafka_error(Diagnose({}, observed.control.status()).message());
-  for (const Beacon& relay : observed.relays) *report.add_relays() = relay.status;
-  if (const Beacon* relay = observed.active()) {
+  const std::string store_error = Diagnose({}, observed.control.status()).message();
+  if (!config::StoresInPostgres(config)) {
+    report.set_kafka_error(store_error);
+  } else if (observed.server.ok()) {
+    report.set_postgres_error(store_error);
+  }
+  for (const RelayAnswer& relay : observed.relays) *report.add_relays() = relay.status;
+  if (const RelayAnswer* relay = observed.active()) {
     report.set_state(relay->status.state());
     report.set_halted_event(relay->status.halted_event());
   } else {
     report.set_state(!observed.server.ok() ? "unknown" : IsHeld(observed) ? "running" : "stopped");
   }
-  Diagnosis diagnosis = JudgeServers(observed, polled);
+  Diagnosis diagnosis = JudgeServers(config, observed);
   if (!Found(diagnosis)) diagnosis = JudgeRelay(observed, report);
   report.set_healthy(!Found(diagnosis));
   *report.mutable_diagnosis() = Found(diagnosis) ? diagnosis : JudgeDrag(observed);
@@ -240,12 +262,7 @@ report::StatusReport JudgeStatus(const Config& config, const StatusFacts& observ
   if (observed.control.ok() && !polled)
     report.set_rows_without_receipt(observed.control->rows_without_receipt());
   if (observed.active() != nullptr && observed.active()->status.receipts_refused()) {
-    *report.mutable_receipts() = Diagnose(
-        Diagnosis::ACCESS,
-        Failure("the relay cannot store receipts in topic %s", Quoted(kafka::ReceiptsTopic(config)))
-            .Detail("It delivers, but marks and prunes only rows that it finds in Kafka.")
-            .Hint("Create the topic, and grant Read, Write and DescribeConfigs on it; walpost init "
-                  "--dry-run prints the commands."));
+    *report.mutable_receipts() = Diagnose(Diagnosis::ACCESS, ReceiptsRefused(config));
   }
   return report;
 }

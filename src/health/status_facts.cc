@@ -6,8 +6,9 @@
 #include "absl/strings/numbers.h"
 #include "base/status.h"
 #include "command/backlog.h"
-#include "command/polled.h"
+#include "config/control.h"
 #include "outbox/event_name.h"
+#include "polling/unsent.h"
 
 namespace walpost::health {
 namespace {
@@ -35,12 +36,12 @@ absl::StatusOr<relay::ServerFacts> AskPostgres(Connections& connections, StatusF
   ASSIGN_OR_RETURN(relay::ServerFacts server,
                    polled ? relay::ServerFacts() : connections.Inspect());
   postgres::Connection& connection = **connections.Postgres();
-  ASSIGN_OR_RETURN(observed.relays, ReadBeacons(connection, connections.config().name()));
   ASSIGN_OR_RETURN(const postgres::Result result,
                    connection.Query(kActivity, {connections.config().postgres().slot()}));
+  ASSIGN_OR_RETURN(observed.relays, AskRelays(connections));
   // Several pollers are active at once, and one in trouble speaks for all.
   if (polled) {
-    std::ranges::stable_partition(observed.relays, [](const Beacon& relay) {
+    std::ranges::stable_partition(observed.relays, [](const RelayAnswer& relay) {
       return !relay.status.ready() && relay.status.state() != "standby" &&
              relay.status.state() != "starting";
     });
@@ -90,6 +91,16 @@ Backlog ReadBacklog(Connections& connections, const StreamFacts& stream) {
 
 }  // namespace
 
+absl::StatusOr<std::vector<RelayAnswer>> AskRelays(Connections& connections) {
+  ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
+  uint32_t polled = 0;
+  if (connections.config().source() == Config::POLL) {
+    ASSIGN_OR_RETURN(const auto tables, connections.Tables());
+    polled = tables.front().oid;
+  }
+  return CallRoll(*connection, connections.config().name(), polled);
+}
+
 void DescribeTopics(kafka::Admin& admin, const TopicUse& use, std::vector<TopicFacts>& topics) {
   for (const auto& [name, largest] : use) {
     // Each further question to a broker that is silent would cost another timeout.
@@ -112,21 +123,21 @@ void DescribeTopics(kafka::Admin& admin, const TopicUse& use, std::vector<TopicF
   }
 }
 
-const Beacon* StatusFacts::active() const {
+const RelayAnswer* StatusFacts::active() const {
   return relays.empty() || relays.front().status.state() == "standby" ? nullptr : &relays.front();
 }
 
 StatusFacts GatherStatusFacts(Connections& connections) {
   StatusFacts observed;
   // The two threads use different members of `connections`.
-  std::future kafka = std::async(std::launch::async, &Connections::ReadControl, &connections);
+  std::future control = std::async(std::launch::async, &Connections::ReadControl, &connections);
   observed.server = AskPostgres(connections, observed);
-  observed.control = kafka.get();
+  observed.control = control.get();
   // A checkpoint that was read before the slot would make the slot seem ahead of it.
   if (observed.server.ok() && observed.control.ok()) observed.control = connections.ReadControl();
   if (observed.server.ok() && connections.config().source() == Config::POLL) {
     const absl::StatusOr<postgres::UnsentRows> unsent =
-        ReadUnsent(connections, observed.stream().control.orders);
+        polling::ReadUnsent(connections, observed.stream().control.orders);
     if (!unsent.ok()) {
       observed.server = unsent.status();
     } else if (!unsent->any || unsent->age) {
@@ -138,11 +149,11 @@ StatusFacts GatherStatusFacts(Connections& connections) {
 }
 
 void AddBacklog(Connections& connections, StatusFacts& observed) {
-  if (!observed.server.ok()) return;
+  if (!observed.server.ok() || connections.config().source() == Config::POLL) return;
   observed.backlog = ReadBacklog(connections, observed.stream());
-  if (!observed.control.ok()) return;
+  if (!observed.control.ok() || !config::SendsToKafka(connections.config())) return;
   TopicUse use = observed.backlog->topics;
-  if (observed.control->checkpoint)
+  if (observed.control->checkpoint && !config::StoresInPostgres(connections.config()))
     use.try_emplace(connections.config().kafka().checkpoint_topic());
   if (const absl::StatusOr<kafka::Client*> client = connections.Kafka(); client.ok()) {
     kafka::Admin admin(**client, connections.stop(), kStatusTimeout);

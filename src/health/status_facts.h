@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "command/connections.h"
-#include "health/beacon.h"
+#include "health/roll_call.h"
 #include "kafka/admin.h"
 
 // The facts behind status and doctor. A server that does not answer leaves its part empty.
@@ -56,7 +56,7 @@ struct StatusFacts {
   absl::StatusOr<relay::ServerFacts> server;
   absl::StatusOr<relay::ControlState> control;
   absl::Time now;  // On the server's clock, as commit times are.
-  std::vector<Beacon> relays;
+  std::vector<RelayAnswer> relays;
   std::optional<OldestWriter> writer;
   bool awaits_standby = false;  // The stream waits for synchronized_standby_slots.
   // These two cost more, and are left to AddBacklog.
@@ -64,11 +64,12 @@ struct StatusFacts {
   std::vector<TopicFacts> topics;
 
   // The relay that holds the slot or is trying to, if one shows itself.
-  const Beacon* active() const;
+  const RelayAnswer* active() const;
   // Needs `server`.
   StreamFacts stream() const { return {*server, control.value_or(relay::ControlState())}; }
 };
 
+absl::StatusOr<std::vector<RelayAnswer>> AskRelays(Connections& connections);
 // Asks the two servers side by side.
 StatusFacts GatherStatusFacts(Connections& connections);
 // Fills in the backlog, and the topics that it goes to.

@@ -271,7 +271,7 @@ absl::StatusOr<report::RecoverReport> Recover(Connections& connections,
                                               const RecoverOptions& options) {
   if (connections.config().source() == Config::POLL) {
     return ConfigError("a poller has no slot to recover")
-        .Hint("walpost verify --repair sends the rows that Kafka lacks.");
+        .Hint("walpost verify --repair sends the rows that are missing.");
   }
   return Recovery(connections, options).Run();
 }

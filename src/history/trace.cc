@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "command/backlog.h"
+#include "config/control.h"
 #include "kafka/history.h"
 #include "outbox/event_name.h"
 #include "quarantine/tables.h"
@@ -86,7 +87,7 @@ std::pair<std::string, std::string> Explain(Fate fate, const receipts::Vantage& 
   const std::string doubt = vantage.doubt.ok() ? "" : OneLine(vantage.doubt);
   switch (fate) {
     case Fate::kDelivered:
-      return {"delivered", "It has a receipt, though Kafka no longer has its record."};
+      return {"delivered", "It has a receipt, though its record cannot be read back."};
     case Fate::kRedirected:
       return {"delivered", "It was sent from quarantine to another topic."};
     case Fate::kSkipped:
@@ -109,8 +110,9 @@ std::pair<std::string, std::string> Explain(Fate fate, const receipts::Vantage& 
                                ? "It waits in the slot, and no relay is running."
                                : "The relay has yet to send it; see walpost status."};
     case Fate::kUnproven:
-      return {"unproven",
-              doubt.empty() ? "It is older than the receipts, and Kafka does not have it." : doubt};
+      return {"unproven", doubt.empty()
+                              ? "It is older than the receipts, and no record of it was found."
+                              : doubt};
     default:
       return {"missing",
               doubt.empty() ? "The relay is past it; walpost verify --repair sends it." : doubt};
@@ -129,7 +131,7 @@ absl::Status Follow(Connections& connections, const receipts::Vantage& vantage,
   if (event.created_us != outbox::Receipt::kUnknownTime)
     created = absl::FromUnixMicros(event.created_us);
   if (created) report.set_created(HumanTime(*created));
-  if (!event.faulty && !event.filtered) {
+  if (!event.faulty && !event.filtered && config::SendsToKafka(config)) {
     ASSIGN_OR_RETURN(kafka::History history,
                      kafka::History::Open(config.kafka(), connections.stop()));
     ASSIGN_OR_RETURN(auto fingerprinter, receipts::Fingerprinter::Create(config));
@@ -181,7 +183,7 @@ absl::Status FollowRowless(Connections& connections, const receipts::Vantage& va
   if (!report.state().empty()) return absl::OkStatus();
   return Failure("no event has the id %s", Quoted(typed))
       .Detail("No row has it, and it is not waiting to be sent.")
-      .Hint("Check the id. Once an event's row is deleted, nothing tells where to look in Kafka.");
+      .Hint("Check the id. Once an event's row is deleted, nothing tells where to look.");
 }
 
 }  // namespace

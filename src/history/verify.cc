@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "config/control.h"
 #include "postgres/quote.h"
 #include "receipts/courier.h"
 #include "receipts/inquiry.h"
@@ -62,6 +63,9 @@ class Verifier {
     return options_.repair &&
            (finding == Finding::kMissing || (finding == Finding::kUnproven && options_.unproven));
   }
+  bool reads_kafka() const {
+    return !options_.receipts_only && config::SendsToKafka(connections_.config());
+  }
   uint64_t& CountOf(Finding finding) { return counts_.at(static_cast<size_t>(finding)); }
   void Count(const Event& event);
   absl::Status Attend(const Event& event, const receipts::CensusRow& row);
@@ -86,7 +90,7 @@ void Verifier::Count(const Event& event) {
   receipts::CountUnsent(event, *report_.mutable_unsent());
   if (!event.delivered() || finding > Finding::kRepeated) return;
   report_.set_delivered(report_.delivered() + 1);
-  if (!event.found && !options_.receipts_only) report_.set_too_old(report_.too_old() + 1);
+  if (!event.found && reads_kafka()) report_.set_too_old(report_.too_old() + 1);
 }
 
 absl::Status Verifier::Attend(const Event& event, const receipts::CensusRow& row) {
@@ -176,7 +180,7 @@ absl::Status Verifier::Judge() const {
   }
   if (left(Finding::kMissing) > 0) {
     return Failure("%s %s of the table's events",
-                   options_.receipts_only ? "there is no receipt for" : "Kafka lacks",
+                   !reads_kafka() ? "there is no receipt for" : "Kafka lacks",
                    HumanCount(left(Finding::kMissing)))
         .Hint("Run walpost %s to send them.",
               ContinuityError.Is(vantage_.doubt) ? "recover" : "verify --repair");
@@ -185,9 +189,9 @@ absl::Status Verifier::Judge() const {
     return Failure("nothing shows whether %s of the table's events were sent",
                    HumanCount(left(Finding::kUnproven)))
         .Detail("They are older than the receipts%s.",
-                options_.receipts_only ? "" : ", and Kafka does not have them")
+                !reads_kafka() ? "" : ", and Kafka does not have them")
         .Hint("%s",
-              options_.receipts_only
+              options_.receipts_only && config::SendsToKafka(connections_.config())
                   ? "Run walpost verify, which looks for them in Kafka."
                   : "Run walpost verify --repair --unproven to send them. If they were sent long "
                     "ago, "

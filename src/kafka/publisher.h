@@ -16,6 +16,11 @@ inline std::string TransactionalId(const std::string& name) { return "walpost." 
 // What librdkafka offers only as blocking calls runs on a side thread, which notifies `wakeup`.
 class Publisher final : public relay::Publisher {
  public:
+  static std::unique_ptr<relay::Publisher> Make(const ConfigProvider& config,
+                                                const Wakeup& wakeup) {
+    return std::make_unique<Publisher>(config, wakeup);
+  }
+
   // If `transactional`, opening it fences older producers, and records show only after a Commit.
   Publisher(ConfigProvider config, const Wakeup& wakeup, bool transactional = false)
       : provider_(std::move(config)),

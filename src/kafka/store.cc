@@ -96,7 +96,10 @@ absl::Status Store::ReadTo(int64_t end_offset) {
           .Hint("A crashed relay's open transaction holds readers back for up to a minute.");
     }
   }
-  return records_.Check();
+  return records_.Check(
+      "the checkpoint topic",
+      "Write a tombstone for that key, or set kafka.checkpoint_topic to a topic of "
+      "walpost's own.");
 }
 
 absl::StatusOr<relay::ControlState> Store::Read() {
@@ -135,6 +138,12 @@ absl::Status Store::Tidy() {
 
 absl::StatusOr<std::optional<relay::ControlState>> Store::Follow(const Wakeup& interrupt) {
   constexpr absl::Duration kFetchWait = absl::Seconds(5);
+  // Nothing has made the topic yet, and there is no reading one that is not there.
+  if (!topic_found_) {
+    stop_.Sleep(absl::Milliseconds(500));
+    ASSIGN_OR_RETURN(relay::ControlState control, Read());
+    return topic_found_ ? std::optional(std::move(control)) : std::nullopt;
+  }
   if (!std::exchange(following_, true)) {
     reader_.reset();
     ASSIGN_OR_RETURN(reader_, Reader::Open(config_, kFetchWait));

@@ -21,7 +21,7 @@ class TransactionLink final : public relay::ControlLink {
   TransactionLink(const Config& config, Publisher& publisher,
                   std::unique_ptr<relay::ControlLink> reader);
 
-  void Open(bool take_over) override { reader_->Open(take_over); }
+  void Open(Role role) override { reader_->Open(role); }
   absl::StatusOr<std::optional<relay::Opened>> PollOpen() override { return reader_->PollOpen(); }
   void Store(const Checkpoint& checkpoint, std::vector<ReceiptBatch> receipts) override;
   void Poll(relay::ControlNews& news) override;

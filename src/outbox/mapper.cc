@@ -15,10 +15,14 @@ namespace {
 
 // What walpost writes is never an event, however wide the outbox's pattern.
 std::vector<TableName> OwnTables(const Config& config) {
-  absl::StatusOr<TableName> table = ParseTableName(config.delivery().quarantine_table());
-  if (!table.ok()) return {};
-  std::vector<TableName> tables(2, *table);
-  tables.back().name += "_mark";
+  std::vector<TableName> tables;
+  for (const char* name : {"walpost_control", "walpost_receipts"})
+    tables.push_back({.schema = config.control().schema(), .name = name, .schema_quoted = true});
+  if (auto table = ParseTableName(config.delivery().quarantine_table()); table.ok()) {
+    tables.push_back(*table);
+    table->name += "_mark";
+    tables.push_back(*table);
+  }
   return tables;
 }
 

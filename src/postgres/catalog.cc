@@ -203,4 +203,12 @@ absl::Status CheckStreamedColumns(Connection& connection, const OutboxTable& tab
       .Hint("Use an ordinary column, and keep it in the column list.");
 }
 
+absl::Status CheckColumns(Connection& connection, const Config& config, const OutboxTable& table,
+                          outbox::Mapper& mapper) {
+  if (config.source() == Config::WAL)
+    return CheckStreamedColumns(connection, table, config.postgres().publication(), mapper);
+  ASSIGN_OR_RETURN(const outbox::TableShape shape, DescribeTable(connection, table));
+  return mapper.Bind(shape).status();
+}
+
 }  // namespace walpost::postgres

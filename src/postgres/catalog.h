@@ -57,4 +57,8 @@ absl::StatusOr<std::vector<outbox::Column>> DescribeColumns(
 absl::Status CheckStreamedColumns(Connection& connection, const OutboxTable& table,
                                   const std::string& publication, outbox::Mapper& mapper);
 
+// The same for the columns that the configured source reads.
+absl::Status CheckColumns(Connection& connection, const Config& config, const OutboxTable& table,
+                          outbox::Mapper& mapper);
+
 }  // namespace walpost::postgres

@@ -201,6 +201,32 @@ absl::StatusOr<Result> Connection::Receive() {
   }
 }
 
+absl::StatusOr<std::vector<Connection::Notification>> Connection::TakeNotifications() {
+  if (abandoned_ || PQconsumeInput(get()) == 0) return ConnectionLost(get());
+  std::vector<Notification> taken;
+  while (PGnotify* const note = PQnotifies(get())) {
+    taken.push_back({note->be_pid, note->extra});
+    PQfreemem(note);
+  }
+  return taken;
+}
+
+absl::StatusOr<std::vector<Connection::Notification>> Connection::AwaitNotifications(
+    absl::Time deadline, int other) {
+  ASSIGN_OR_RETURN(std::vector<Notification> taken, TakeNotifications());
+  if (!taken.empty()) return taken;
+  std::array descriptors = {pollfd{socket(), POLLIN}, pollfd{other, POLLIN},
+                            pollfd{stop_->fd(), POLLIN}};
+  PollUntil(descriptors, deadline);
+  if (stop_->raised()) return Outage("interrupted");
+  return TakeNotifications();
+}
+
+absl::Status Connection::Listen(const std::string& channel) {
+  return Execute("SET idle_session_timeout = '30s'; SET tcp_user_timeout = '30s'; LISTEN " +
+                 channel);
+}
+
 bool Connection::broken() const { return abandoned_ || PQstatus(get()) != CONNECTION_OK; }
 int Connection::socket() const { return PQsocket(get()); }
 int Connection::backend_pid() const { return PQbackendPID(get()); }

@@ -47,6 +47,20 @@ class Connection {
   // The next of the query's results; one with a null get() follows the last.
   absl::StatusOr<Result> ReceiveOne();
 
+  struct Notification {
+    int sender_pid = 0;
+    std::string payload;
+  };
+  // Those that have come, for all channels listened to. Never blocks.
+  absl::StatusOr<std::vector<Notification>> TakeNotifications();
+  // The same, but if there are none it waits: for one, for `other` to be readable, or until the
+  // monotonic deadline.
+  absl::StatusOr<std::vector<Notification>> AwaitNotifications(absl::Time deadline, int other = -1);
+
+  // Listens on a channel. A listener that stops reading would fill the server's queue, so from now
+  // on the session is ended if it runs no query for 30 s.
+  absl::Status Listen(const std::string& channel);
+
   // For each later query. InfiniteDuration suits those that may wait for locks or read a table.
   void set_timeout(absl::Duration timeout) { timeout_ = timeout; }
   absl::Duration timeout() const { return timeout_; }

@@ -14,6 +14,10 @@ std::string Identifier(std::string_view name);
 std::string Identifier(std::string_view schema, std::string_view name);
 std::string Literal(std::string_view text);
 
+// The text of a bytea, and back.
+std::string ToBytea(std::string_view bytes);
+std::string FromBytea(std::string_view text);
+
 // The text of an array, to pass as a parameter.
 std::string ArrayOf(const std::vector<std::string>& elements);
 // Adds to what goes between such an array's braces.

@@ -27,10 +27,6 @@ constexpr const char* kRaiseMark = R"sql(
 INSERT INTO {marks} AS old VALUES ($1, pg_current_wal_insert_lsn())
 ON CONFLICT (relay) DO UPDATE SET parked_lsn = greatest(excluded.parked_lsn, old.parked_lsn + 1))sql";
 
-constexpr const char* kDelete = R"sql(
-DELETE FROM {events} USING unnest($2::pg_lsn[], $3::bigint[]) done (lsn, n)
-WHERE (relay, commit_lsn, ordinal) = ($1, lsn, n))sql";
-
 // It hops from lane to lane in the index, so its cost does not grow with the rows in each.
 constexpr const char* kLanes = R"sql(
 WITH RECURSIVE heads (hash, lane, stuck, commit_lsn, ordinal) AS (
@@ -57,10 +53,13 @@ SELECT %s FROM (
   WHERE NOT held) unheld
 WHERE bytes_before < $6 ORDER BY commit_lsn, ordinal)sql";
 
-constexpr const char* kCheck = R"sql(
-SELECT (SELECT bool_and(has_table_privilege(name, privilege))
-        FROM unnest($2::text[]) name, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) privilege),
-       (SELECT max(commit_lsn) > pg_current_wal_insert_lsn() FROM {events} WHERE relay = $1))sql";
+constexpr const char* kMayUse = R"sql(
+SELECT bool_and(has_table_privilege(name, privilege))
+FROM unnest($1::text[]) name, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) privilege)sql";
+
+constexpr const char* kAddPolledRows = R"sql(
+ALTER TABLE {events} ADD COLUMN polled_row text;
+CREATE INDEX ON {events} (hashtext(polled_row)) WHERE polled_row IS NOT NULL;)sql";
 
 relay::Position PositionAt(const postgres::Result::Row& row, int column) {
   return {row.Position(column), static_cast<uint64_t>(row.Int(column + 1))};
@@ -68,11 +67,10 @@ relay::Position PositionAt(const postgres::Result::Row& row, int column) {
 
 }  // namespace
 
-absl::StatusOr<QuarantineKeeper> QuarantineKeeper::Open(const Config& config,
-                                                        const StopFlag& stop) {
+absl::StatusOr<QuarantineKeeper> QuarantineKeeper::Open(postgres::Connection& connection,
+                                                        const Config& config,
+                                                        std::vector<postgres::MarkedTable> polled) {
   ASSIGN_OR_RETURN(QuarantineTables tables, QuarantineTables::Of(config));
-  ASSIGN_OR_RETURN(postgres::Connection connection,
-                   postgres::Connection::Open(config.postgres(), stop));
   connection.set_timeout(kTimeout);
   // The slot passes what is parked, so that must be as durable as the database can make it. A
   // frozen relay must not keep its successor out. The table's statistics are mostly out of date,
@@ -81,7 +79,7 @@ absl::StatusOr<QuarantineKeeper> QuarantineKeeper::Open(const Config& config,
       connection.Execute("SET synchronous_commit = on; SET idle_in_transaction_session_timeout = "
                          "'10s'; SET enable_seqscan = off; SET enable_bitmapscan = off"));
   ASSIGN_OR_RETURN(const bool exist, tables.Exist(connection, postgres::RowUse::kAll));
-  QuarantineKeeper keeper(std::move(connection), std::move(tables), config.name());
+  QuarantineKeeper keeper(connection, std::move(tables), config.name(), std::move(polled));
   if (!exist) RETURN_IF_ERROR(keeper.CreateTables());
   RETURN_IF_ERROR(keeper.CheckTables());
   // Tables that only another role can close are no reason to stop delivering.
@@ -109,17 +107,32 @@ absl::Status QuarantineKeeper::CreateTables() {
 // Otherwise the first bad event would be the one to find these out.
 absl::Status QuarantineKeeper::CheckTables() {
   const absl::StatusOr<postgres::Result> checked =
-      Query(kCheck, {postgres::ArrayOf({tables_.events, tables_.marks})});
+      connection_.Query(kMayUse, {postgres::ArrayOf({tables_.events, tables_.marks})});
   if (AccessError.Is(checked.status()) || (checked.ok() && !(*checked)[0].Bool(0))) {
     return AccessError("the role lacks a privilege on the quarantine tables")
         .Hint("Run GRANT SELECT, INSERT, UPDATE, DELETE ON %s, %s TO the role.", tables_.events,
               tables_.marks);
   }
   RETURN_IF_ERROR(checked.status());
-  if (!(*checked)[0].Bool(1)) return absl::OkStatus();
+  // A poller carries on from the last position, wherever that came from.
+  if (!polled_.empty()) return AddPolledRows();
+  ASSIGN_OR_RETURN(
+      const postgres::Result foreign,
+      Query("SELECT max(commit_lsn) > pg_current_wal_insert_lsn() FROM {events} WHERE relay = $1"));
+  if (!foreign[0].Bool(0)) return absl::OkStatus();
   return ConfigError("table %s holds events that were parked on another server", tables_.events)
       .Detail("Their positions lie past the end of this server's WAL, so they have no order here.")
       .Hint("Remove each with walpost quarantine drop, and send it with walpost replay --id.");
+}
+
+absl::Status QuarantineKeeper::AddPolledRows() {
+  ASSIGN_OR_RETURN(const bool has_column, tables_.ShowPolledRows(connection_));
+  if (has_column) return absl::OkStatus();
+  absl::Status added = connection_.Execute(tables_.Fill(kAddPolledRows));
+  if (!AccessError.Is(added)) return added;
+  return ConfigError("table %s lacks a column that polling needs", tables_.events)
+      .Hint("Have its owner run:%s",
+            absl::StrReplaceAll(tables_.Fill(kAddPolledRows), {{"\n", " "}}));
 }
 
 absl::StatusOr<postgres::Result> QuarantineKeeper::Query(
@@ -141,18 +154,9 @@ absl::StatusOr<relay::QuarantineReply> QuarantineKeeper::Carry(
 absl::Status QuarantineKeeper::Change(const relay::QuarantineRequest& request) {
   RETURN_IF_ERROR(connection_.Execute("BEGIN"));
   if (!request.park.empty()) {
-    RETURN_IF_ERROR(Query(kRaiseMark).status());
+    // A polled row stays unmarked while it is parked, so a lost parking loses nothing.
+    if (polled_.empty()) RETURN_IF_ERROR(Query(kRaiseMark).status());
     RETURN_IF_ERROR(InsertParked(connection_, tables_.events, relay_, request.park));
-  }
-  if (!request.delivered.empty()) {
-    std::vector<std::string> lsns;
-    std::vector<std::string> ordinals;
-    for (const relay::Position& position : request.delivered) {
-      lsns.push_back(position.commit_lsn.ToString());
-      ordinals.push_back(std::to_string(position.ordinal));
-    }
-    RETURN_IF_ERROR(
-        Query(kDelete, {postgres::ArrayOf(lsns), postgres::ArrayOf(ordinals)}).status());
   }
   for (const auto& [position, problem] : request.problems) {
     RETURN_IF_ERROR(
@@ -160,13 +164,16 @@ absl::Status QuarantineKeeper::Change(const relay::QuarantineRequest& request) {
               {position.commit_lsn.ToString(), std::to_string(position.ordinal), problem})
             .status());
   }
+  if (!request.delivered.empty())
+    RETURN_IF_ERROR(tables_.Remove(connection_, relay_, request.delivered, polled_).status());
   return connection_.Execute("COMMIT");
 }
 
 absl::Status QuarantineKeeper::ReadLanes(relay::QuarantineReply& reply) {
   ASSIGN_OR_RETURN(const postgres::Result lanes, Query(kLanes));
   for (const postgres::Result::Row& row : lanes)
-    reply.lanes[FromBytea(row.View(0))] = {PositionAt(row, 2), PositionAt(row, 4), row.Bool(1)};
+    reply.lanes[postgres::FromBytea(row.View(0))] = {PositionAt(row, 2), PositionAt(row, 4),
+                                                     row.Bool(1)};
   ASSIGN_OR_RETURN(const postgres::Result mark,
                    Query("SELECT parked_lsn FROM {marks} WHERE relay = $1"));
   if (!mark.empty()) reply.mark = mark[0].Position(0);
@@ -186,7 +193,7 @@ absl::Status QuarantineKeeper::ReadLanes(relay::QuarantineReply& reply) {
 absl::Status QuarantineKeeper::Release(relay::Position through, relay::QuarantineReply& reply) {
   std::vector<std::string> free;
   for (const auto& [name, lane] : reply.lanes) {
-    if (!lane.stuck && lane.first <= through) free.push_back(ToBytea(name));
+    if (!lane.stuck && lane.first <= through) free.push_back(postgres::ToBytea(name));
   }
   if (free.empty()) return absl::OkStatus();
   const uint64_t ordinal = std::min<uint64_t>(through.ordinal, std::numeric_limits<int64_t>::max());

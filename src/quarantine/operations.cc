@@ -38,13 +38,15 @@ absl::StatusOr<Result> Query(Connections& connections, const std::string& sql,
   return connection->Query(tables.Fill(sql), parameters);
 }
 
-std::string AsText(const std::string& bytes) { return IsUtf8(bytes) ? bytes : ToBytea(bytes); }
+std::string AsText(const std::string& bytes) {
+  return IsUtf8(bytes) ? bytes : postgres::ToBytea(bytes);
+}
 
 report::QuarantinedEvent ReadEvent(const Result::Row& row, int first) {
   report::QuarantinedEvent event;
   event.set_id(row.Text(first));
   event.set_topic(row.Text(first + 1));
-  if (!row.IsNull(first + 2)) event.set_key(AsText(FromBytea(row.View(first + 2))));
+  if (!row.IsNull(first + 2)) event.set_key(AsText(postgres::FromBytea(row.View(first + 2))));
   if (!row.IsNull(first + 3)) event.set_problem(row.Text(first + 3));
   if (!row.IsNull(first + 4)) event.set_lacks(row.Text(first + 4));
   event.set_commit_lsn(row.Text(first + 5));
@@ -56,7 +58,7 @@ report::QuarantinedEvent ReadEvent(const Result::Row& row, int first) {
 
 absl::Status NotParked(const std::string& id) {
   return Failure("event %s is not in quarantine", Quoted(id))
-      .Hint("See walpost quarantine list, or find it in Kafka with walpost trace.");
+      .Hint("See walpost quarantine list, or find it with walpost trace.");
 }
 
 struct Named {
@@ -122,13 +124,23 @@ absl::Status CheckRetry(const report::QuarantinedEvent& event, bool redirected) 
 }
 
 absl::StatusOr<report::QuarantineChange> Changed(Connections& connections, const char* action,
-                                                 const Result& result) {
+                                                 uint64_t events) {
   ASSIGN_OR_RETURN(const report::QuarantineList left, ListQuarantine(connections, 0));
   report::QuarantineChange change;
   change.set_action(action);
-  change.set_events(result.affected());
+  change.set_events(events);
   change.set_with_problem(left.with_problem());
   return change;
+}
+
+absl::StatusOr<std::vector<postgres::MarkedTable>> PolledTables(Connections& connections,
+                                                                const QuarantineTables& tables) {
+  ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
+  ASSIGN_OR_RETURN(const outbox::Mapper* const mapper, connections.Mapper());
+  ASSIGN_OR_RETURN(const bool has_rows, tables.ShowPolledRows(*connection));
+  if (!has_rows || connections.config().source() != Config::POLL)
+    return std::vector<postgres::MarkedTable>();
+  return postgres::MarkedTable::FindAll(*connection, connections.config(), *mapper);
 }
 
 }  // namespace
@@ -199,34 +211,46 @@ absl::StatusOr<report::QuarantineChange> RetryQuarantined(
         AND (lacks IS NULL OR (lacks = 'topic' AND $4::text IS NOT NULL)))sql",
                                                                 kNamed),
                                                 parameters));
-  return Changed(connections, "released", released);
+  return Changed(connections, "released", released.affected());
 }
 
 absl::StatusOr<report::QuarantineChange> DropQuarantined(
     Connections& connections, const std::vector<std::string>& ids, const std::string& reason,
     const std::function<bool(const std::string& consequence)>& confirm) {
   ASSIGN_OR_RETURN(const std::vector<Named> named, Find(connections, ids));
-  if (!confirm(absl::StrFormat("Events that Kafka will never get: %s.", HumanCount(named.size()))))
+  if (!confirm(absl::StrFormat("Events that will never be sent: %s.", HumanCount(named.size()))))
     return Failure("nothing was dropped");
+  ASSIGN_OR_RETURN(const auto tables, QuarantineTables::Of(connections.config()));
+  ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
+  ASSIGN_OR_RETURN(const auto polled, PolledTables(connections, tables));
+  // A dropped event's row is marked, which gives it this transaction's id as its version.
+  ASSIGN_OR_RETURN(const Result transaction,
+                   connection->Query("BEGIN; SELECT pg_current_xact_id()"));
   // The record comes first, so that no event goes without one.
+  std::vector<relay::Position> positions;
   Sender receipts(connections);
   for (const auto& [event, receipt] : named) {
     ControlRecord record;
     SkipOrder& order = *record.mutable_skip();
     order.set_event_id(event.id());
     order.set_table(event.table());
-    order.set_through_lsn(Lsn::Parse(event.commit_lsn()).value_or(Lsn{}).value);
-    order.set_through_ordinal(event.ordinal());
+    const relay::Position& position = positions.emplace_back(
+        relay::Position{Lsn::Parse(event.commit_lsn()).value_or(Lsn{}), event.ordinal()});
+    if (polled.empty()) {
+      order.set_through_lsn(position.commit_lsn.value);
+      order.set_through_ordinal(position.ordinal);
+    } else {
+      order.set_row_version(static_cast<uint32_t>(transaction[0].Int(0)));
+    }
     order.set_reason(Printable(reason));
     order.set_by(Operator());
     RETURN_IF_ERROR(connections.Write(record));
     RETURN_IF_ERROR(receipts.Note(ReceiptBatch::SKIPPED, receipt));
   }
   RETURN_IF_ERROR(receipts.Flush());
-  ASSIGN_OR_RETURN(
-      const Result dropped,
-      Query(connections, absl::StrCat("DELETE FROM {events} WHERE relay = $1 AND ", kNamed),
-            Places(named)));
+  ASSIGN_OR_RETURN(const uint64_t dropped,
+                   tables.Remove(*connection, connections.config().name(), positions, polled));
+  RETURN_IF_ERROR(connection->Execute("COMMIT"));
   return Changed(connections, "dropped", dropped);
 }
 

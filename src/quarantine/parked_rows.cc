@@ -1,14 +1,11 @@
 #include "quarantine/parked_rows.h"
 
-#include <glog/logging.h>
 #include <google/protobuf/io/coded_stream.h>
 
 #include <array>
 
-#include "absl/strings/escaping.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "format/pg_text.h"
 #include "postgres/quote.h"
 #include "walpost/parked.pb.h"
 
@@ -33,11 +30,12 @@ enum Column : uint8_t {
 // An empty string stands for NULL. A position is another event's only if the rule for counting a
 // transaction's changes was altered, and then the stream brings both events again.
 constexpr char kInsert[] = R"sql(
-INSERT INTO %s AS old (relay, %s)
+INSERT INTO %s AS old (relay, %s%s)
 SELECT $1, a::pg_lsn, b::bigint, c::smallint, d::bytea, e, f, nullif(g, '')::bytea, h::bytea,
-       nullif(i, ''), nullif(j, '')
+       nullif(i, ''), nullif(j, '')%s
 FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[],
-            $9::text[], $10::text[], $11::text[]) new (a, b, c, d, e, f, g, h, i, j)
+            $9::text[], $10::text[], $11::text[], $12::text[])
+  new (a, b, c, d, e, f, g, h, i, j, k)
 ON CONFLICT (relay, commit_lsn, ordinal) DO UPDATE
 SET (format_version, lane, event_id, topic, key, record, lacks, problem) =
     (excluded.format_version, excluded.lane, excluded.event_id, excluded.topic, excluded.key,
@@ -77,20 +75,10 @@ const char* NameOf(Lacks lacks) {
 
 }  // namespace
 
-std::string ToBytea(std::string_view bytes) {
-  return "\\x" + absl::BytesToHexString(ToAbsl(bytes));
-}
-
-std::string FromBytea(std::string_view text) {
-  format::Buffer bytes;
-  CHECK(format::AppendByteaBytes(text, bytes)) << "the connection sets bytea_output";
-  return std::string(bytes.view());
-}
-
 absl::StatusOr<relay::ParkedEvent> ReadParked(const postgres::Result::Row& row) {
   relay::ParkedEvent event{
       .position = {row.Position(kCommitLsn), static_cast<uint64_t>(row.Int(kOrdinal))},
-      .lane = FromBytea(row.View(kLane)),
+      .lane = postgres::FromBytea(row.View(kLane)),
       .problem = row.Text(kProblem),
       .id = row.Text(kId),
       .topic = row.Text(kTopic)};
@@ -100,11 +88,11 @@ absl::StatusOr<relay::ParkedEvent> ReadParked(const postgres::Result::Row& row) 
         .Hint("A later walpost parked it; upgrade this one.");
   }
   ParkedRecord record;
-  if (!record.ParseFromString(FromBytea(row.View(kRecord)))) {
+  if (!record.ParseFromString(postgres::FromBytea(row.View(kRecord)))) {
     return ConfigError("the record of quarantined event %s is damaged", Quoted(event.id))
         .Hint("Remove it with walpost quarantine drop, and send it with walpost replay --id.");
   }
-  if (!row.IsNull(kKey)) event.key = FromBytea(row.View(kKey));
+  if (!row.IsNull(kKey)) event.key = postgres::FromBytea(row.View(kKey));
   if (!row.IsNull(kLacks))
     event.lacks = row.View(kLacks) == NameOf(Lacks::kTopic) ? Lacks::kTopic : Lacks::kContent;
   if (record.has_value()) event.value = std::move(*record.mutable_value());
@@ -120,7 +108,7 @@ absl::StatusOr<relay::ParkedEvent> ReadParked(const postgres::Result::Row& row) 
 
 relay::ParkedEvent ReadParkedRow(std::string_view bytea) {
   constexpr uint32_t kRowTag = ParkedRecord::kRowFieldNumber << 3 | 2;
-  const std::string bytes = FromBytea(bytea);
+  const std::string bytes = postgres::FromBytea(bytea);
   google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
                                                static_cast<int>(bytes.size()));
   relay::ParkedEvent event;
@@ -132,24 +120,28 @@ relay::ParkedEvent ReadParkedRow(std::string_view bytea) {
 
 absl::Status InsertParked(postgres::Connection& connection, const std::string& table,
                           const std::string& relay, const std::vector<relay::ParkedEvent>& events) {
-  std::array<std::vector<std::string>, kParkedColumnCount> columns;
+  std::array<std::vector<std::string>, kParkedColumnCount + 1> columns;
   for (const relay::ParkedEvent& event : events) {
     columns[kCommitLsn].push_back(event.position.commit_lsn.ToString());
     columns[kOrdinal].push_back(std::to_string(event.position.ordinal));
     columns[kFormatVersion].push_back(std::to_string(kParkedFormatVersion));
-    columns[kLane].push_back(ToBytea(event.lane));
+    columns[kLane].push_back(postgres::ToBytea(event.lane));
     // Text that PostgreSQL would refuse must not keep an event out. A legal topic is unchanged.
     columns[kId].push_back(Printable(event.id));
     columns[kTopic].push_back(Printable(event.topic));
-    columns[kKey].push_back(event.key ? ToBytea(*event.key) : "");
-    columns[kRecord].push_back(ToBytea(Encode(event)));
+    columns[kKey].push_back(event.key ? postgres::ToBytea(*event.key) : "");
+    columns[kRecord].push_back(postgres::ToBytea(Encode(event)));
     columns[kLacks].emplace_back(NameOf(event.lacks));
     columns[kProblem].push_back(Printable(event.problem));
+    columns.back().push_back(event.polled_row);
   }
   postgres::Connection::Parameters parameters = {relay};
   for (const std::vector<std::string>& column : columns)
     parameters.emplace_back(postgres::ArrayOf(column));
-  return connection.Execute(absl::StrFormat(kInsert, table, kParkedColumns), parameters);
+  const bool polled = !events.front().polled_row.empty();
+  return connection.Execute(absl::StrFormat(kInsert, table, kParkedColumns,
+                                            polled ? ", polled_row" : "", polled ? ", k" : ""),
+                            parameters);
 }
 
 }  // namespace walpost::quarantine

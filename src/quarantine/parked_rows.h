@@ -28,8 +28,4 @@ relay::ParkedEvent ReadParkedRow(std::string_view bytea);
 absl::Status InsertParked(postgres::Connection& connection, const std::string& table,
                           const std::string& relay, const std::vector<relay::ParkedEvent>& events);
 
-// The text of a bytea, and back.
-std::string ToBytea(std::string_view bytes);
-std::string FromBytea(std::string_view text);
-
 }  // namespace walpost::quarantine

@@ -58,6 +58,49 @@ absl::StatusOr<bool> QuarantineTables::Exist(postgres::Connection& connection,
   return exist;
 }
 
+absl::StatusOr<bool> QuarantineTables::ShowPolledRows(postgres::Connection& connection) const {
+  ASSIGN_OR_RETURN(const postgres::Result found, connection.Query(R"sql(
+      SELECT FROM parse_ident($1) part, pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+      JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = 'polled_row'
+      WHERE n.nspname = part[1]::name AND c.relname = part[2]::name 
+        AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'))sql",
+                                                                  {events}));
+  return !found.empty();
+}
+
+std::string QuarantineTables::HoldsRow(const std::string& relay, const std::string& address) const {
+  // OFFSET keeps it a look in the index for each row, so that the outbox is read in its order.
+  return absl::StrFormat(
+      "EXISTS (SELECT FROM %1$s walpost_parked WHERE hashtext(polled_row) = hashtext(%2$s) "
+      "AND polled_row = %2$s AND (relay = %3$s) IS TRUE OFFSET 0)",
+      events, address, postgres::Literal(relay));
+}
+
+absl::StatusOr<uint64_t> QuarantineTables::Remove(
+    postgres::Connection& connection, const std::string& relay,
+    std::span<const relay::Position> positions,
+    std::span<const postgres::MarkedTable> polled) const {
+  std::vector<std::string> lsns;
+  std::vector<std::string> ordinals;
+  for (const relay::Position& position : positions) {
+    lsns.push_back(position.commit_lsn.ToString());
+    ordinals.push_back(std::to_string(position.ordinal));
+  }
+  ASSIGN_OR_RETURN(const postgres::Result removed,
+                   connection.Query(absl::StrFormat(R"sql(
+      DELETE FROM %s USING unnest($2::pg_lsn[], $3::bigint[]) done (lsn, n)
+      WHERE (relay, commit_lsn, ordinal) = ($1, lsn, n) RETURNING %s)sql",
+                                                    events, polled.empty() ? "NULL" : "polled_row"),
+                                    {relay, postgres::ArrayOf(lsns), postgres::ArrayOf(ordinals)}));
+  std::vector<std::string> addresses;
+  for (const postgres::Result::Row row : removed) {
+    if (!row.IsNull(0)) addresses.push_back(row.Text(0));
+  }
+  for (const postgres::MarkedTable& table : polled)
+    RETURN_IF_ERROR(table.Mark(connection, addresses).status());
+  return removed.size();
+}
+
 std::string QuarantineTables::Fill(const std::string& sql) const {
   return absl::StrReplaceAll(sql, {{"{events}", events}, {"{marks}", marks}});
 }
@@ -87,6 +130,12 @@ absl::Status ForEachParked(postgres::Connection& connection, const Config& confi
 absl::StatusOr<Lsn> ReadParkedMark(postgres::Connection& connection, const Config& config) {
   ASSIGN_OR_RETURN(const postgres::Result rows,
                    Select(connection, config, "SELECT parked_lsn FROM {marks}"));
+  return rows.empty() ? Lsn{} : rows[0].Position(0);
+}
+
+absl::StatusOr<Lsn> LastParked(postgres::Connection& connection, const Config& config) {
+  ASSIGN_OR_RETURN(const postgres::Result rows,
+                   Select(connection, config, "SELECT max(commit_lsn) FROM {events}"));
   return rows.empty() ? Lsn{} : rows[0].Position(0);
 }
 

@@ -1,7 +1,5 @@
 #include "quarantine/worker.h"
 
-#include <array>
-
 #include "base/status.h"
 #include "quarantine/keeper.h"
 #include "walpost/config.pb.h"
@@ -20,15 +18,15 @@ void QuarantineWorker::Submit(relay::QuarantineRequest request) {
 // It never reconnects: the relay must judge another server before anything is parked there.
 absl::Status QuarantineWorker::Serve(const StopFlag& stop) {
   ASSIGN_OR_RETURN(const Config config, provider_());
-  ASSIGN_OR_RETURN(QuarantineKeeper keeper, QuarantineKeeper::Open(config, stop));
+  ASSIGN_OR_RETURN(auto connection, postgres::Connection::Open(config.postgres(), stop));
+  ASSIGN_OR_RETURN(QuarantineKeeper keeper, QuarantineKeeper::Open(connection, config));
   while (!stop.raised()) {
     work_.Clear();
     if (const std::optional<relay::QuarantineRequest> request = requests_.Take()) {
       ASSIGN_OR_RETURN(relay::QuarantineReply reply, keeper.Carry(*request));
       replies_.Put(std::move(reply));
     }
-    std::array descriptors = {pollfd{work_.fd(), POLLIN}, pollfd{stop.fd(), POLLIN}};
-    PollUntil(descriptors, absl::InfiniteFuture());
+    stop.SleepUntilNotified(work_);
   }
   return absl::OkStatus();
 }

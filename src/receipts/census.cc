@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "config/control.h"
 #include "format/pg_text.h"
 
 namespace walpost::receipts {
@@ -104,7 +105,8 @@ Event& Census::AddRowless(const outbox::Record& record, const absl::Status& faul
 }
 
 absl::StatusOr<bool> Census::ReadNext() {
-  if (options_.for_kafka && !options_.ids_only && !kafka_) {
+  if (options_.for_kafka && !options_.ids_only && !kafka_ &&
+      config::SendsToKafka(connections_.config())) {
     ASSIGN_OR_RETURN(Fingerprinter fingerprinter, Fingerprinter::Create(connections_.config()));
     kafka_.emplace(connections_, std::move(fingerprinter));
   }
@@ -145,8 +147,9 @@ absl::StatusOr<bool> Census::ReadNext() {
       // An order that names no table cannot tell one table's row from another's.
       const SkipOrder* const order =
           orders_.SkipInTable(row.record.table, row.record.id, VersionOf(row));
-      event.skip_ordered = order != nullptr && (!order->table().empty() || event.faulty ||
-                                                table.selection.is_only_table);
+      event.skip_ordered =
+          order != nullptr && (!order->table().empty() ||
+                               (!event.marked && (event.faulty || table.selection.is_only_table)));
       return absl::OkStatus();
     };
     ASSIGN_OR_RETURN(const size_t count, table.scan->Fetch(table.lead, 0, asked, add));

@@ -50,7 +50,7 @@ class Census {
   Event& AddRowless(const outbox::Record& record, const absl::Status& fault);
 
   EventSet& events() { return events_; }
-  // Null without for_kafka.
+  // Null without for_kafka, or with another destination.
   KafkaSearch* kafka() { return kafka_ ? &*kafka_ : nullptr; }
   std::span<const Selection> selections() const { return selections_; }
   uint64_t rows() const { return rows_; }

@@ -65,7 +65,10 @@ absl::Status Courier::OpenQuarantine(bool create) {
   ASSIGN_OR_RETURN(postgres::Connection* const connection, connections_.Postgres());
   ASSIGN_OR_RETURN(const uint64_t parked, quarantine::CountParked(*connection, config));
   if (parked == 0 && !create) return absl::OkStatus();
-  ASSIGN_OR_RETURN(keeper_, quarantine::QuarantineKeeper::Open(config, connections_.stop()));
+  ASSIGN_OR_RETURN(parking_connection_,
+                   postgres::Connection::Open(config.postgres(), connections_.stop()));
+  ASSIGN_OR_RETURN(auto keeper, quarantine::QuarantineKeeper::Open(*parking_connection_, config));
+  keeper_.emplace(std::move(keeper));
   ASSIGN_OR_RETURN(relay::QuarantineReply reply, keeper_->Carry({}));
   lanes_ = std::move(reply.lanes);
   return absl::OkStatus();

@@ -44,6 +44,7 @@ class Courier {
   const Lsn park_at_;
   Sender sender_;
   bool lanes_known_ = false;
+  std::optional<postgres::Connection> parking_connection_;
   std::optional<quarantine::QuarantineKeeper> keeper_;
   std::map<std::string, relay::Lane> lanes_;
   std::string lane_;

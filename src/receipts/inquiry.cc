@@ -116,12 +116,16 @@ absl::Status Inquire(Connections& connections, Vantage& vantage, Census& census,
   const std::span<Event> events = census.events().all();
   bool flight_is_known = true;
   if (vantage.polled) {
+    if (connections.config().delivery().on_undeliverable() == DeliveryConfig::QUARANTINE)
+      RETURN_IF_ERROR(AskQuarantine(connections, census));
     // The mark is the receipt.
     for (Event& event : events) {
       event.has_receipt = event.marked;
-      event.fate = event.marked         ? Fate::kDelivered
-                   : event.skip_ordered ? Fate::kSkipped
-                                        : Fate::kInFlight;
+      if (event.skip_ordered) {
+        event.fate = Fate::kSkipped;
+      } else if (event.marked || event.fate != Fate::kParked) {
+        event.fate = event.marked ? Fate::kDelivered : Fate::kInFlight;
+      }
       if (event.filtered) event.fate = Fate::kFiltered;
     }
   } else {

@@ -44,6 +44,9 @@ class AckLedger {
   Ticket next_ticket() const { return first_ticket_ + entries_.size(); }
   // The event of a ticket that is not yet acknowledged.
   const Event& event(Ticket ticket) const { return entries_.at(ticket - first_ticket_).event; }
+  const outbox::Receipt& receipt(Ticket ticket) const {
+    return entries_.at(ticket - first_ticket_).receipt;
+  }
   // The oldest such event. The ledger must not be empty.
   const Event& oldest() const { return entries_.front().event; }
   // How many events are acknowledged together with all before them.

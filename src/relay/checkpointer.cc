@@ -8,9 +8,6 @@
 namespace walpost::relay {
 namespace {
 
-// With no events to record, a checkpoint only lets the slot follow other tables' WAL.
-constexpr absl::Duration kIdleInterval = absl::Seconds(1);
-
 Position Covered(const Checkpoint& checkpoint, bool streams_messages) {
   return std::max(Position{Lsn{checkpoint.position()}, 0},
                   EndOfDelivered(checkpoint.last_delivered(), streams_messages));
@@ -18,9 +15,11 @@ Position Covered(const Checkpoint& checkpoint, bool streams_messages) {
 
 }  // namespace
 
-Checkpointer::Checkpointer(Checkpoint start, const AckLedger& ledger, bool streams_messages)
+Checkpointer::Checkpointer(Checkpoint start, const AckLedger& ledger, bool streams_messages,
+                           bool store_writes_wal)
     : ledger_(ledger),
       streams_messages_(streams_messages),
+      pace_(ledger.confirmable(), store_writes_wal),
       next_(std::move(start)),
       confirmable_(ledger.confirmable()),
       covered_(Covered(next_, streams_messages)) {}
@@ -31,12 +30,15 @@ absl::Time Checkpointer::Due(absl::Duration interval) const {
   const std::optional<AckLedger::Event>& last = ledger_.last_delivered();
   if (last && last->position != started_event_) return started_ + interval;
   if (ledger_.confirmable() == confirmable_) return absl::InfiniteFuture();
-  return started_ + (interval == absl::ZeroDuration() ? interval : kIdleInterval);
+  // The last checkpoint may have come between a transaction's events and its commit.
+  const bool ends_transaction = last && confirmable_ <= last->position.commit_lsn;
+  return started_ +
+         (interval == absl::ZeroDuration() || ends_transaction ? interval : pace_.interval());
 }
 
 const Checkpoint& Checkpointer::Start(absl::Time now) {
   amended_ = false;
-  started_ = now;
+  pace_.NoteCheckpoint(now - std::exchange(started_, now));
   storing_ = ledger_.confirmable();
   // A slot that moved back may come forward again, as a standby's synced copy after a failover.
   next_.set_position(std::max(next_.position(), storing_->value));
@@ -55,6 +57,7 @@ const Checkpoint& Checkpointer::Start(absl::Time now) {
 }
 
 void Checkpointer::Stored() {
+  sealed_ = false;
   confirmable_ = *std::exchange(storing_, std::nullopt);
   covered_ = Covered(next_, streams_messages_);
 }

@@ -5,15 +5,17 @@
 
 #include "absl/time/time.h"
 #include "relay/ack_ledger.h"
+#include "relay/idle_pace.h"
 #include "walpost/checkpoint.pb.h"
 
 namespace walpost::relay {
 
-// Stands between the ledger and the slot: a position is confirmed only after Kafka has stored a
+// Stands between the ledger and the slot: a position is confirmed only after the store has a
 // checkpoint that covers it, so a slot found ahead of the checkpoint was moved by someone else.
 class Checkpointer {
  public:
-  Checkpointer(Checkpoint start, const AckLedger& ledger, bool streams_messages);
+  Checkpointer(Checkpoint start, const AckLedger& ledger, bool streams_messages,
+               bool store_writes_wal = false);
 
   // Changes to this go out with the next checkpoint.
   Checkpoint& Amend() {
@@ -24,12 +26,17 @@ class Checkpointer {
 
   // When to store the next checkpoint, at most once an `interval` while events flow.
   absl::Time Due(absl::Duration interval) const;
+  // The stream has come this far.
+  void Advance(Lsn position) { pace_.Advance(position); }
+  // No record may be sent until the next checkpoint is stored, since that commits them.
+  void Seal() { sealed_ = true; }
+  bool sealed() const { return sealed_; }
   // The checkpoint to store now.
   const Checkpoint& Start(absl::Time now);
   void Stored();
 
   bool storing() const { return storing_.has_value(); }
-  // Kafka has stored all that the ledger knows.
+  // The store has all that the ledger knows.
   bool settled() const { return !storing() && Due({}) == absl::InfiniteFuture(); }
   Lsn confirmable() const { return confirmable_; }
   // No later session will be offered an event up to here.
@@ -40,6 +47,8 @@ class Checkpointer {
  private:
   const AckLedger& ledger_;
   const bool streams_messages_;
+  IdlePace pace_;
+  bool sealed_ = false;
   Checkpoint next_;
   bool amended_ = true;  // A new generation announces itself at once.
   absl::Time started_ = absl::InfinitePast();

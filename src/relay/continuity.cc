@@ -9,15 +9,19 @@
 namespace walpost::relay {
 namespace {
 
-constexpr const char* kRecover = "Run walpost recover to send what Kafka lacks.";
+constexpr const char* kRecover = "Run walpost recover to send what is missing.";
 
 std::string SafeUpTo(const Checkpoint& stored) {
   std::string text =
-      absl::StrFormat("Kafka has every event up to %s", Lsn{stored.position()}.ToString());
+      absl::StrFormat("Every event is delivered up to %s", Lsn{stored.position()}.ToString());
   if (const int64_t time = stored.last_delivered().commit_time_us(); time != 0) {
     text += ", the last of them committed at " + HumanTime(absl::FromUnixMicros(time));
   }
   return text;
+}
+
+std::string NameOfDestination(const Origin& origin) {
+  return origin.destination().empty() ? "kafka" : origin.destination();
 }
 
 absl::Status NotSetUp(const Origin& origin) {
@@ -107,10 +111,18 @@ absl::Status FollowTimeline(const ServerFacts& server, Checkpoint& checkpoint) {
 
 }  // namespace
 
+absl::Status SlotIsAnothers(const Origin& origin) {
+  return ConfigError("replication slot %s is not set up for destination %s", Quoted(origin.slot()),
+                     NameOfDestination(origin))
+      .Detail("It may hold events that are meant for another, which would never get them.")
+      .Hint("Run walpost init with a --slot of its own. To look at events, use walpost tail.");
+}
+
 absl::Status HistoryReplaced(const LastDelivered& last) {
   return ContinuityError("the server's history was replaced")
       .Detail(
-          "Kafka has the transaction that committed at %s (%s), but the server does not. It "
+          "The transaction that committed at %s (%s) was delivered, but the server does not have "
+          "it. It "
           "was restored from a backup or a disk snapshot.",
           Lsn{last.commit_lsn()}.ToString(), HumanTime(absl::FromUnixMicros(last.commit_time_us())))
       .Hint(kRecover);
@@ -183,6 +195,12 @@ absl::StatusOr<Checkpoint> JudgeHistory(const ServerFacts& server,
         .Hint("Run walpost init to start afresh, or walpost debezium takeover.");
   }
   RETURN_IF_ERROR(JudgeIdentity(server.origin, stored->origin()));
+  if (server.origin.destination() != stored->origin().destination()) {
+    return Error(SlotIsAnothers(server.origin))
+        .Detail("Its events go to %s, which would never get those that went elsewhere.",
+                NameOfDestination(stored->origin()))
+        .Hint("Set destination back, or use a --slot and a name of its own.");
+  }
   if (!stored->gap().empty()) {
     return ContinuityError("%s", stored->gap())
         .Detail("An earlier run found this, and events may be missing since.")

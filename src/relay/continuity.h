@@ -30,6 +30,9 @@ absl::Status JudgeQuarantine(Lsn expected, Lsn found);
 // A checkpoint at the slot's present position, for whoever has just made or moved the slot.
 Checkpoint CheckpointAtSlot(const ServerFacts& server);
 
+// The error for a slot that has no checkpoint, and may not be adopted.
+absl::Status SlotIsAnothers(const Origin& origin);
+
 // The error for a server on which the last delivered transaction never happened.
 absl::Status HistoryReplaced(const LastDelivered& last);
 

@@ -26,11 +26,16 @@ struct ControlNews {
 // it, and may open it again; nothing from before a Close is reported after it.
 class ControlLink {
  public:
+  enum class Role : uint8_t {
+    kRead,      // Reads it once.
+    kFollow,    // Also reports new orders.
+    kTakeOver,  // Also claims a generation first, and so may store.
+  };
+
   virtual ~ControlLink() = default;
 
-  // Starts to read the store. With `take_over`, it first claims a generation; without, it changes
-  // nothing and cannot store.
-  virtual void Open(bool take_over) = 0;
+  // Starts to read the store.
+  virtual void Open(Role role) = 0;
   // Empty until that has ended.
   virtual absl::StatusOr<std::optional<Opened>> PollOpen() = 0;
   // One at a time. The receipts are stored no later than the checkpoint. With transactions, this

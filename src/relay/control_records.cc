@@ -43,17 +43,15 @@ void ControlRecords::Apply(std::string_view key, Bytes value) {
   records_[std::string(key)] = std::move(control);
 }
 
-absl::Status ControlRecords::Check() const {
+absl::Status ControlRecords::Check(const std::string& place, const char* remedy) const {
   for (const auto& [key, record] : records_) {
     if (record.format_version() == 0) {
-      return ConfigError("cannot read record %s of the checkpoint topic", Quoted(key))
+      return ConfigError("cannot read record %s of %s", Quoted(key), place)
           .Detail("Something other than walpost wrote it.")
-          .Hint(
-              "Write a tombstone for that key, or set kafka.checkpoint_topic to a topic of "
-              "walpost's own.");
+          .Hint("%s", remedy);
     }
     if (record.format_version() > kFormatVersion) {
-      return ConfigError("record %s of the checkpoint topic has format version %d", Quoted(key),
+      return ConfigError("record %s of %s has format version %d", Quoted(key), place,
                          record.format_version())
           .Hint("A later walpost wrote it; upgrade this one.");
     }

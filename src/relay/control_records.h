@@ -27,8 +27,9 @@ class ControlRecords {
 
   // Takes the store's entries in the order of their writing. A null value is a tombstone.
   void Apply(std::string_view key, Bytes value);
-  // A record of ours that cannot be understood is an error, never an absence.
-  absl::Status Check() const;
+  // A record of ours that cannot be understood is an error, never an absence. `place` names the
+  // store, and `remedy` says how to remove a stranger's record from it.
+  absl::Status Check(const std::string& place, const char* remedy) const;
   ControlState state() const;
   // Counts changes to anything but the checkpoint.
   uint64_t version() const { return version_; }

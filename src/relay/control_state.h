@@ -44,6 +44,7 @@ struct ControlState {
   std::optional<Roster> roster;
   std::map<std::string, uint64_t> shortfalls;  // By finder.
   Pruned pruned;
+  Lsn awaited;  // The last position that a command has asked to see confirmed.
 };
 
 }  // namespace walpost::relay

@@ -36,11 +36,15 @@ class ControlStore {
   // would lose to it.
   virtual absl::StatusOr<uint64_t> Claim() = 0;
   virtual absl::Status Write(const ControlRecord& record) = 0;
-  // Removes the checkpoints of older generations.
+  // Removes the checkpoints of older generations, and receipts past their time. Only a relay that
+  // has claimed a generation calls it, now and then.
   virtual absl::Status Tidy() = 0;
   // Sleeps for a while, or until `interrupt` is notified. Gives the state if more than the
   // checkpoint has changed since the last Read or Follow.
   virtual absl::StatusOr<std::optional<ControlState>> Follow(const Wakeup& interrupt) = 0;
+  // Asks the relay to confirm this position as soon as it has passed it. A store whose checkpoints
+  // cost no WAL need not, since its relay does that anyway.
+  virtual absl::Status Hurry(Lsn /*position*/) { return absl::OkStatus(); }
 
   // Creates what receipts need, and proves that they can be added. An AccessError or a ConfigError
   // says what an administrator must do.

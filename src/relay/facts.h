@@ -49,6 +49,7 @@ struct ServerFacts {
   std::optional<SlotFacts> slot;
   // What is wrong with the set-up, if anything: an unpublished table, a row filter and the like.
   absl::Status setup;
+  bool any_parked = false;  // Only a polled table tells; for a slot, the checkpoint does.
   // These two cost more, and only some looks fill them in. An outbox comes before its descendants.
   std::vector<RelationFacts> relations;
   std::optional<uint64_t> deleted_rows;  // By the server's statistics.

@@ -45,9 +45,11 @@ struct Progress {
   uint64_t buffered_bytes = 0;
   // The commit time of the oldest event that has been read but not acknowledged.
   std::optional<absl::Time> oldest_undelivered;
-  // How long PostgreSQL has said nothing though asked to, and Kafka has owed an answer.
+  // How long PostgreSQL has said nothing though asked to, the destination has owed an answer, and
+  // the control store alone has owed one.
   absl::Duration server_silence;
   absl::Duration broker_silence;
+  absl::Duration store_silence;
   absl::Status receipts;  // Why none are stored, if so.
   uint64_t rows_without_receipt = 0;
 };

@@ -35,7 +35,8 @@ outbox::Record ParkedEvent::View() const {
                         .key = key,
                         .value = value,
                         .partition = partition,
-                        .timestamp_ms = timestamp_ms};
+                        .timestamp_ms = timestamp_ms,
+                        .receipt = receipt};
   for (const auto& [name, bytes] : headers) record.headers.push_back({name, bytes});
   return record;
 }
@@ -112,10 +113,6 @@ Quarantine::Way Quarantine::WayOf(const outbox::Record& record, Position positio
   return lane.stuck || long_backlog_ || position <= lane.last ? Way::kBlocked : Way::kClearing;
 }
 
-size_t Quarantine::LanesWith(const outbox::Record& record, Position position) {
-  return lanes_.size() + (lanes_.contains(LaneOf(record, position, lane_)) ? 0 : 1);
-}
-
 void Quarantine::Park(ParkedEvent event, Ticket ticket) {
   event.lane = LaneOf(event.View(), event.position, lane_);
   Block(event);
@@ -155,7 +152,7 @@ size_t Quarantine::TakeAcks(std::vector<Ticket>& acked, ReceiptBatches& receipts
   if (!in_flight()) return 0;
   for (const Ticket ticket : acked) {
     if (!IsReleased(ticket)) continue;
-    const ParkedEvent& event = released_[ticket & ~kReleased];
+    const ParkedEvent& event = released(ticket);
     receipts.Add(event.redirected ? ReceiptBatch::REDIRECTED : ReceiptBatch::SENT, event.receipt);
     acked_.push_back(event.position);
   }

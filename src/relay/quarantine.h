@@ -48,8 +48,10 @@ class Quarantine {
   uint64_t events() const { return events_; }
 
   Way WayOf(const outbox::Record& record, Position position);
-  // How many keys would be blocked with this record parked.
-  size_t LanesWith(const outbox::Record& record, Position position);
+  size_t lanes() const { return lanes_.size(); }
+  bool HasLane(const outbox::Record& record, Position position) {
+    return lanes_.contains(LaneOf(record, position, lane_));
+  }
   void Park(ParkedEvent event, Ticket ticket);
 
   // The released event to send next, under next_ticket(); null if there is none.
@@ -68,7 +70,7 @@ class Quarantine {
   void ReceiptsStored();
 
   static bool IsReleased(Ticket ticket) { return (ticket & kReleased) != 0; }
-  Position PositionOf(Ticket ticket) const { return released_[ticket & ~kReleased].position; }
+  const ParkedEvent& released(Ticket ticket) const { return released_[ticket & ~kReleased]; }
 
   bool in_flight() const { return in_flight_ > 0; }
   // The store knows what became of every released event that was offered to Kafka.

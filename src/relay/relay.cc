@@ -47,6 +47,8 @@ absl::Time Relay::deadline() const { return session_ ? session_->deadline() : wa
 
 void Relay::Connect() {
   const absl::StatusOr<bool> won = context_.source.Open();
+  // A poller's target is set only once the rows are marked, by whoever it was.
+  if (InUse.Is(won.status()) && context_.polls && target_) return Finish(absl::OkStatus());
   if (InUse.Is(won.status()) && !seen_past_target_) {
     context_.progress.state = State::kStandby;
     context_.progress.problem = won.status();
@@ -60,7 +62,7 @@ void Relay::Connect() {
   // Without the slot, the checkpoint still tells a broken stream from one that was never set up.
   holds_slot_ = won.value_or(false);
   // Opening the publisher settles a crashed relay's last transaction, so the store is read after.
-  holds_slot_ ? context_.publisher.Open() : context_.store.Open(false);
+  holds_slot_ ? context_.publisher.Open() : context_.store.Open(ControlLink::Role::kRead);
   phase_ = holds_slot_ ? Phase::kOpeningPublisher : Phase::kOpeningStore;
   wait_until_ = context_.clock.Now() + kReportInterval;
 }
@@ -77,7 +79,7 @@ void Relay::AwaitOpening() {
     const absl::StatusOr<bool> open = context_.publisher.PollOpen();
     if (!open.ok()) return Retry(open.status());
     if (!*open) return KeepSlotAlive();
-    context_.store.Open(true);
+    context_.store.Open(ControlLink::Role::kTakeOver);
     phase_ = Phase::kOpeningStore;
   }
   const absl::StatusOr<std::optional<Opened>> opened = context_.store.PollOpen();
@@ -98,12 +100,27 @@ void Relay::AwaitOpening() {
   // holds it next will claim a higher one.
   const absl::StatusOr<ServerFacts> server = context_.source.Inspect();
   if (!server.ok()) return Retry(server.status());
+  if (context_.polls) {
+    established_ = true;
+    return StartSession(**opened, CheckpointAtSlot(*server), *server);
+  }
   if (holds_slot_) return Begin(**opened, *server);
   if (server->slot && server->slot->invalidated.empty()) return Retry(absl::OkStatus());
   Finish(JudgeHistory(*server, stored).status());
 }
 
+void Relay::StartSession(const Opened& opened, const Checkpoint& start, const ServerFacts& server) {
+  context_.progress.receipts = opened.receipts;
+  context_.control = opened.control;
+  context_.source.Recall(context_.control);
+  start_ = {server, opened.control, start.receipts_since_us()};
+  session_.emplace(context_, start, server);
+  phase_ = Phase::kStreaming;
+}
+
 void Relay::Begin(const Opened& opened, const ServerFacts& server) {
+  if (!opened.control.checkpoint && !context_.options.adopts_slot)
+    return Finish(SlotIsAnothers(server.origin));
   absl::StatusOr<Checkpoint> start = JudgeHistory(server, opened.control.checkpoint);
   if (!start.ok()) return Finish(start.status());
   start->set_generation(opened.generation);
@@ -113,13 +130,8 @@ void Relay::Begin(const Opened& opened, const ServerFacts& server) {
   }
   start->set_receipts_generation(opened.receipts.ok() ? opened.generation : 0);
   LOG_IF(WARNING, !opened.receipts.ok()) << "storing no receipts: " << OneLine(opened.receipts);
-  context_.progress.receipts = opened.receipts;
   const bool had_checkpoint = established_;
-  context_.control = opened.control;
-  context_.source.Recall(context_.control);
-  start_ = {server, opened.control, start->receipts_since_us()};
-  session_.emplace(context_, *start, server);
-  phase_ = Phase::kStreaming;
+  StartSession(opened, *start, server);
   session_->Judge(server);
   if (session_->winding_down()) return;
   session_->NoteDeletions(server);
@@ -197,12 +209,13 @@ void Relay::EndSession() {
   if (ContinuityError.Is(reason) || ConfigError.Is(reason)) return Finish(reason);
   if (stopping_) {
     if (session_->drained() || reached_target()) return Finish(absl::OkStatus());
-    return Finish(Failure("stopped before Kafka acknowledged everything")
-                      .Detail("Nothing is lost: the next run sends the rest.")
-                      .Hint("Check Kafka, or raise delivery.shutdown_timeout."));
+    return Finish(
+        Failure("stopped before %s acknowledged everything", context_.options.destination)
+            .Detail("Nothing is lost: the next run sends the rest.")
+            .Hint("Check %s, or raise delivery.shutdown_timeout.", context_.options.destination));
   }
   if (context_.options.ends_by_itself) {
-    const bool halted = Undeliverable.Is(reason) && context_.halted_at && session_->drained();
+    const bool halted = Undeliverable.Is(reason) && context_.halt && session_->drained();
     // An event that came after the target is the next run's concern.
     if (halted && reached_target()) return Finish(absl::OkStatus());
     if (halted || AccessError.Is(reason) || Failure.Is(reason)) return Finish(reason);
@@ -243,7 +256,8 @@ void Relay::Close(bool gracefully) {
   context_.source.Close(gracefully);
   phase_ = Phase::kWaiting;
   context_.progress.buffered_bytes = 0;
-  context_.progress.server_silence = context_.progress.broker_silence = absl::ZeroDuration();
+  context_.progress.server_silence = context_.progress.broker_silence =
+      context_.progress.store_silence = absl::ZeroDuration();
 }
 
 void Relay::LogChanges() {
@@ -252,7 +266,9 @@ void Relay::LogChanges() {
   logged_state_ = progress.state;
   logged_problem_ = progress.problem;
   const char* const state = StateName(progress.state);
-  if (progress.state == State::kStreaming) {
+  if (context_.polls && progress.problem.ok() && progress.state != State::kPaused) {
+    LOG(INFO) << state;
+  } else if (progress.state == State::kStreaming) {
     LOG(INFO) << state << " from " << progress.confirmed;
   } else if (progress.state == State::kPaused) {
     LOG(INFO) << state << " on an operator's order; walpost resume carries on";

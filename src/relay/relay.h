@@ -50,6 +50,7 @@ class Relay {
   void AwaitOpening();
   void KeepSlotAlive();
   void Begin(const Opened& opened, const ServerFacts& server);
+  void StartSession(const Opened& opened, const Checkpoint& start, const ServerFacts& server);
   void Stream();
   void Recheck();
   void EndSession();

@@ -29,20 +29,21 @@ constexpr absl::Duration kLongestStall = absl::Seconds(60);
 Session::Session(SessionContext& context, const Checkpoint& start, const ServerFacts& server)
     : context_(context),
       ledger_(server.slot->confirmed),
-      checkpointer_(start, ledger_, context.source.streams_messages()),
+      checkpointer_(start, ledger_, context.source.streams_messages(),
+                    context.options.store_writes_wal && !context.polls),
+      dispatcher_(context, ledger_, checkpointer_, cursor_,
+                  server.any_parked || start.parked_lsn() != 0),
       overlap_(server.slot->confirmed, start.last_delivered(), context.source.streams_messages()),
       feedback_(context.source, server.slot->confirmed, context.patience, context.clock.Now()),
       now_(context.clock.Now()),
-      broker_heard_(now_),
+      last_answer_(now_),
       last_reading_(now_) {
-  // What is parked blocks its keys even if quarantine has been turned off since.
-  if (context.options.max_blocked_keys > 0 || checkpointer_.parked())
-    quarantine_.emplace(context.quarantine, checkpointer_.parked());
   // Another relay may have dealt with the event meanwhile, or a failover may have lost it.
-  const std::optional<Position>& halted = context.halted_at;
-  if (halted && (overlap_.Contains(*halted) || halted->commit_lsn < server.slot->confirmed ||
-                 halted->commit_lsn >= server.wal_end)) {
-    context.halted_at.reset();
+  if (const std::optional<SessionContext::Halt>& halt = context.halt;
+      halt &&
+      (overlap_.Contains(halt->position) || halt->position.commit_lsn < server.slot->confirmed ||
+       halt->position.commit_lsn >= server.wal_end)) {
+    context.halt.reset();
   }
   if (absl::Status status = overlap_.CheckWalEnd(server.wal_end); !status.ok())
     Fail(std::move(status));
@@ -51,48 +52,55 @@ Session::Session(SessionContext& context, const Checkpoint& start, const ServerF
 void Session::Step() {
   now_ = context_.clock.Now();
   CollectNews();
-  if (!ended_) {
-    awaits_checkpoint_ = false;
-    if (absl::Status status = CollectParked(); !status.ok()) Fail(std::move(status));
-    if (absl::Status status = Release(); !status.ok()) Fail(std::move(status));
-    if (absl::Status status = Read(); !status.ok()) Fail(std::move(status));
-    StoreCheckpoint();
-    if (quarantine_) {
-      const bool may_release = !winding_down() && !paused();
-      quarantine_->Submit(may_release ? std::optional(checkpointer_.covered()) : std::nullopt,
-                          now_);
-    }
-  }
+  if (!ended()) Work();
   Report();
   UpdateProgress();
-  if (context_.progress.broker_silence > kLongestStall) {
-    WindDown(Outage("Kafka has not answered for %s", HumanDuration(kLongestStall)), {});
-  } else if (stalled() > kLongestStall) {
+  CheckStalls();
+  if (winding_down() && (drained() || now_ >= end_by_)) phase_ = Phase::kEnded;
+}
+
+void Session::Work() {
+  const auto may_release = [&] { return !winding_down() && !context_.paused(); };
+  const uint64_t passed = ledger_.passed();
+  if (absl::Status status = dispatcher_.Resume(now_, may_release()); !status.ok())
+    Fail(std::move(status));
+  if (ledger_.passed() != passed) last_answer_ = now_;
+  if (absl::Status status = Read(); Undeliverable.Is(status)) {
+    WindDown(std::move(status), context_.options.shutdown_timeout);
+  } else if (!status.ok()) {
+    Fail(std::move(status));
+  }
+  StoreCheckpoint();
+  dispatcher_.Suspend(may_release());
+}
+
+void Session::CheckStalls() {
+  const Progress& progress = context_.progress;
+  if (progress.broker_silence > kLongestStall) {
+    WindDown(Outage("%s has not answered for %s", context_.options.destination,
+                    HumanDuration(kLongestStall)),
+             {});
+  } else if (context_.polls) {
+    // Giving up on a mark that waits for a lock would only send its rows again.
+    return;
+  } else if (progress.store_silence > kLongestStall) {
+    WindDown(Outage("no checkpoint could be stored for %s", HumanDuration(kLongestStall)), {});
+  } else if (!reading() && now_ - last_reading_ > kLongestStall) {
     WindDown(absl::OkStatus(), kFailureGrace);
   }
-  ended_ |= winding_down() && (drained() || now_ >= end_by_);
-}
-
-bool Session::reading() const {
-  return !winding_down() && !holding_ &&
-         (!quarantine_ || (quarantine_->ready() && quarantine_->next() == nullptr));
-}
-
-bool Session::releasing() const {
-  return quarantine_ && !paused() && !quarantine_->at_rest(checkpointer_.covered());
 }
 
 absl::Time Session::deadline() const {
-  if (ended_ || (reading() && more_to_read_)) return absl::InfinitePast();
-  absl::Time next = std::min(end_by_, committing_ ? absl::InfiniteFuture() : CheckpointDue());
-  if (!source_lost_) next = std::min(next, feedback_.deadline());
-  if (quarantine_) next = std::min(next, quarantine_->deadline());
-  return offer_again_ > now_ ? std::min(next, offer_again_) : next;
+  if (ended() || (reading() && supply_ == Supply::kMore)) return absl::InfinitePast();
+  return std::min({end_by_, dispatcher_.deadline(),
+                   checkpointer_.sealed() ? absl::InfiniteFuture() : CheckpointDue(),
+                   supply_ == Supply::kLost ? absl::InfiniteFuture() : feedback_.deadline()});
 }
 
 void Session::WindDown(absl::Status reason, absl::Duration grace) {
-  if (!reason_ || (ContinuityError.Is(reason) && !ContinuityError.Is(*reason_)))
+  if (!winding_down() || (ContinuityError.Is(reason) && !ContinuityError.Is(reason_)))
     reason_ = std::move(reason);
+  phase_ = std::max(phase_, Phase::kWindingDown);
   end_by_ = std::min(end_by_, context_.clock.Now() + grace);
 }
 
@@ -123,84 +131,66 @@ void Session::CollectControlNews() {
   if (news.control) {
     context_.control = *std::move(news.control);
     context_.source.Recall(context_.control);
-    offer_again_ = absl::InfinitePast();
+    dispatcher_.NoteNewOrders();
   }
   if (news.receipts_allowed) WindDown(absl::OkStatus(), kFailureGrace);
   if (!news.checkpoint_stored) return;
-  if (!in_flight()) broker_heard_ = now_;
+  if (!dispatcher_.in_flight()) last_answer_ = now_;
   checkpointer_.Stored();
-  if (quarantine_) quarantine_->ReceiptsStored();
-  committing_ = false;
-  context_.progress.delivered += std::exchange(uncommitted_, 0);
+  dispatcher_.NoteStored();
+  context_.progress.delivered += std::exchange(unrecorded_, 0);
 }
 
 void Session::CollectNews() {
-  const bool nothing_owed = !in_flight() && !checkpointer_.storing();
-  Deliveries& deliveries = deliveries_;
-  deliveries.acked.clear();
-  context_.publisher.Poll(deliveries);
-  if (nothing_owed || !deliveries.acked.empty()) broker_heard_ = now_;
-  if (const size_t released =
-          quarantine_ ? quarantine_->TakeAcks(deliveries.acked, ledger_.receipts()) : 0) {
-    context_.progress.delivered += released;
-    checkpointer_.Amend();
-  }
+  const bool nothing_owed = !dispatcher_.in_flight() && !checkpointer_.storing();
+  deliveries_.acked.clear();
+  context_.publisher.Poll(deliveries_);
+  if (nothing_owed || !deliveries_.acked.empty()) last_answer_ = now_;
+  dispatcher_.TakeReleasedAcks(deliveries_.acked);
   CountDelivered();
-  for (const Ticket ticket : deliveries.acked) ledger_.Ack(ticket);
+  for (const Ticket ticket : deliveries_.acked) ledger_.Ack(ticket);
   CollectControlNews();
-  if (!deliveries.failure.ok()) {
-    NoteRefusal(deliveries);
-    WindDown(deliveries.failure, {});
-    ended_ = true;
-  } else if (alone_ && !in_flight()) {
-    ClearHalt(*std::exchange(alone_, std::nullopt));
-  }
+  if (deliveries_.failure.ok()) return dispatcher_.NoteAcks();
+  dispatcher_.NoteRefusal(deliveries_);
+  WindDown(deliveries_.failure, {});
+  phase_ = Phase::kEnded;
 }
 
 void Session::CountDelivered() {
   const std::vector<Ticket>& acked = deliveries_.acked;
   if (acked.empty()) return;
-  (context_.options.exactly_once ? uncommitted_ : context_.progress.delivered) += acked.size();
+  const bool awaits_record = context_.options.exactly_once || context_.polls;
+  (awaits_record ? unrecorded_ : context_.progress.delivered) += acked.size();
   const absl::Time wall = context_.clock.WallNow();
   // Neighbours mostly share a commit time.
   for (size_t first = 0, end = 0; first < acked.size(); first = end) {
     const absl::Time committed = ledger_.event(acked[first]).commit_time;
     while (end < acked.size() && ledger_.event(acked[end]).commit_time == committed) ++end;
-    context_.progress.latency.Add(wall - committed, end - first);
+    if (committed != absl::InfiniteFuture())
+      context_.progress.latency.Add(wall - committed, end - first);
   }
-}
-
-void Session::NoteRefusal(const Deliveries& deliveries) {
-  if (deliveries.refused.empty()) return;
-  if (alone_) {
-    context_.refusals.Convict(*alone_, deliveries.failure);
-    return;
-  }
-  std::vector<Position> batch;
-  batch.reserve(deliveries.refused.size());
-  for (const Ticket ticket : deliveries.refused) {
-    const bool released = quarantine_ && Quarantine::IsReleased(ticket);
-    batch.push_back(released ? quarantine_->PositionOf(ticket) : ledger_.event(ticket).position);
-  }
-  context_.refusals.Suspect(std::move(batch));
 }
 
 absl::Status Session::Read() {
   if (winding_down()) return absl::OkStatus();
-  if (holding_) {
-    feedback_.ResetSilence(now_);
-    RETURN_IF_ERROR(Offer());
+  if (context_.polls && dispatcher_.DropStale()) {
+    context_.source.Rewind();
+    cursor_ = {};
   }
-  more_to_read_ = true;
+  if (dispatcher_.holding()) {
+    feedback_.ResetSilence(now_);
+    RETURN_IF_ERROR(dispatcher_.Offer());
+  }
+  supply_ = Supply::kMore;
   Item item;
   for (int count = 0; count < kItemsPerStep && reading(); ++count) {
     last_reading_ = now_;
     if (absl::Status status = context_.source.Next(item); !status.ok()) {
-      source_lost_ = !ConfigError.Is(status);
+      if (!ConfigError.Is(status)) supply_ = Supply::kLost;
       return status;
     }
     if (item.kind == Item::Kind::kNone) {
-      more_to_read_ = false;
+      supply_ = Supply::kNothing;
       break;
     }
     feedback_.ResetSilence(now_);
@@ -210,34 +200,29 @@ absl::Status Session::Read() {
 }
 
 absl::Status Session::Handle(const Item& item) {
+  cursor_.Advance(item);
   switch (item.kind) {
     case Item::Kind::kBegin:
-      in_transaction_ = true;
-      position_ = {item.lsn, 0};
-      commit_time_ = item.commit_time;
-      catching_up_ = item.age > kBacklogAge;
+      flow_ = State::kStreaming;
       return overlap_.Begin(item.lsn,
                             item.time_is_stable ? std::optional(item.commit_time) : std::nullopt);
-    case Item::Kind::kOtherChange:
-      ++position_.ordinal;
-      break;
     case Item::Kind::kEvent:
-      ++position_.ordinal;
-      holding_ = !overlap_.Contains(position_);
-      return holding_ ? Offer() : absl::OkStatus();
+      return overlap_.Contains(cursor_.position()) ? absl::OkStatus() : dispatcher_.Take();
     case Item::Kind::kCommit:
-      in_transaction_ = false;
       feedback_.Received(item.lsn, false);
+      checkpointer_.Advance(item.lsn);
       if (overlap_.passed()) ledger_.Commit(item.lsn);
       break;
     case Item::Kind::kKeepalive:
       feedback_.Received(item.lsn, item.reply_requested);
-      if (in_transaction_) break;
-      catching_up_ = false;
-      if (!alone_) ClearHalt({item.lsn, 0});
+      if (cursor_.in_transaction()) break;
+      flow_ = item.standing_by ? State::kStandby : State::kStreaming;
+      checkpointer_.Advance(item.lsn);
+      dispatcher_.NoteIdle(item.lsn);
       RETURN_IF_ERROR(overlap_.Idle(item.lsn));
       if (overlap_.passed()) ledger_.Idle(item.lsn);
       break;
+    case Item::Kind::kOtherChange:
     case Item::Kind::kNoise:
     case Item::Kind::kNone:
       break;
@@ -246,64 +231,70 @@ absl::Status Session::Handle(const Item& item) {
 }
 
 absl::Time Session::CheckpointDue() const {
-  const bool waited_for =
-      winding_down() || awaits_checkpoint_ ||
-      (hurry_to_ > checkpointer_.confirmable() && ledger_.confirmable() >= hurry_to_);
+  const auto in_reach = [&](Lsn wanted) {
+    return wanted > checkpointer_.confirmable() && ledger_.confirmable() >= wanted;
+  };
+  // A table is read again only once the rows before are marked.
+  const bool waited_for = winding_down() || dispatcher_.awaits_checkpoint() || in_reach(target_) ||
+                          in_reach(context_.control.awaited) || (context_.polls && ledger_.empty());
   if (waited_for) return checkpointer_.Due({});
   if (!context_.options.exactly_once) return checkpointer_.Due(kCheckpointInterval);
-  const bool backlog = catching_up_ || (in_transaction_ && position_.ordinal > kItemsPerStep);
+  const bool backlog = cursor_.age() > kBacklogAge ||
+                       (cursor_.in_transaction() && cursor_.position().ordinal > kItemsPerStep);
   return checkpointer_.Due(backlog ? kBacklogCommitInterval : kLiveCommitInterval);
 }
 
 void Session::StoreCheckpoint() {
   if (deletions_ && ledger_.confirmable() >= deletions_->first)
     checkpointer_.Amend().set_deleted_rows(std::exchange(deletions_, std::nullopt)->second);
-  if (checkpointer_.storing() || (!committing_ && now_ < CheckpointDue())) return;
+  if (checkpointer_.storing() || (!checkpointer_.sealed() && now_ < CheckpointDue())) return;
   if (context_.options.exactly_once) {
-    committing_ = true;
+    checkpointer_.Seal();
     if (!ledger_.empty()) return;
   }
   std::vector<ReceiptBatch> receipts = ledger_.receipts().Take();
   if (!context_.progress.receipts.ok()) receipts.clear();
-  if (quarantine_) quarantine_->StoringReceipts();
+  dispatcher_.NoteStoring();
   context_.store.Store(checkpointer_.Start(now_), std::move(receipts));
 }
 
 void Session::Report() {
-  if (source_lost_) return;
-  if (!reading()) feedback_.ResetSilence(now_);
+  if (supply_ == Supply::kLost) return;
+  // A polled table has nothing to say until its last rows are dealt with.
+  if (!reading() || (context_.polls && !drained())) feedback_.ResetSilence(now_);
   if (absl::Status status = feedback_.Step(checkpointer_.confirmable(), now_); !status.ok()) {
     if (feedback_.out_of_patience(now_))
       context_.patience = std::min(2 * context_.patience, absl::Minutes(10));
-    source_lost_ = true;
+    supply_ = Supply::kLost;
     Fail(std::move(status));
   }
 }
 
 void Session::UpdateProgress() {
   Progress& progress = context_.progress;
+  const bool holding = dispatcher_.holding();
   progress.received = feedback_.received();
   progress.confirmed = feedback_.confirmed();
-  progress.settled_before = holding_ && drained() ? position_ : Position{progress.confirmed};
+  progress.settled_before =
+      holding && drained() ? cursor_.position() : Position{progress.confirmed};
   progress.rows_without_receipt = context_.control.rows_without_receipt();
   progress.buffered_bytes = ledger_.bytes();
   progress.server_silence = feedback_.silence(now_);
-  progress.broker_silence = now_ - broker_heard_;
+  progress.broker_silence = progress.store_silence = absl::ZeroDuration();
+  (dispatcher_.in_flight() ? progress.broker_silence : progress.store_silence) =
+      now_ - last_answer_;
   if (!ledger_.empty()) {
     progress.oldest_undelivered = ledger_.oldest().commit_time;
-  } else if (holding_) {
-    progress.oldest_undelivered = commit_time_;
-  } else if (!more_to_read_) {
+  } else if (holding) {
+    progress.oldest_undelivered = cursor_.commit_time();
+  } else if (supply_ == Supply::kNothing) {
     progress.oldest_undelivered.reset();
   }
+  const std::optional<SessionContext::Halt>& halt = context_.halt;
   if (winding_down()) return;
-  if (paused()) {
-    progress.state = State::kPaused;
-  } else {
-    progress.state = context_.halted_at ? State::kHalted : State::kStreaming;
-  }
-  progress.problem = context_.halted_at ? context_.halt : absl::OkStatus();
-  if (!context_.halted_at) progress.halted_event.clear();
+  progress.halted_event = halt ? halt->event : "";
+  progress.state = context_.paused() ? State::kPaused : halt ? State::kHalted : flow_;
+  progress.problem = halt ? halt->reason : absl::OkStatus();
 }
 
 }  // namespace walpost::relay

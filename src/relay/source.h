@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -25,13 +26,16 @@ struct Item {
 
   Kind kind = Kind::kNone;
   Lsn lsn;  // kBegin: where the commit starts. kCommit: where it ends. kKeepalive: the WAL end.
-  absl::Time commit_time;        // kBegin.
+  absl::Time commit_time;        // kBegin. InfiniteFuture if it is not known.
   absl::Duration age;            // kBegin: from the commit to the sending, on the server's clock.
   bool reply_requested = false;  // kKeepalive.
+  bool standing_by = false;      // kKeepalive: other pollers serve all of the keys.
   bool time_is_stable = true;    // kBegin: false if a second sending has another commit_time.
 };
 
-// A replication slot. After an error the caller closes it, and may open it again.
+// Gives events in order, from a replication slot or from a polled table. What is not confirmed
+// comes again after the next Open. Only Open, Inspect and a graceful Close may block. After an
+// error the caller closes it, and may open it again.
 class Source {
  public:
   virtual ~Source() = default;
@@ -60,6 +64,17 @@ class Source {
 
   // With `gracefully`, waits briefly until the server has read the last report.
   virtual void Close(bool gracefully) = 0;
+
+  // A polled table has no history to check, and its rows can change while they wait. A row that is
+  // read again may have another position. The calls below tell of the last kEvent's row.
+  virtual bool polls() const { return false; }
+  virtual uint32_t row_version() const { return 0; }
+  // It is given up, so it is neither marked nor read again.
+  virtual void Skip() {}
+  // It is about to be parked, so marking it is left to the quarantine. Gives its address.
+  virtual std::string HandOver() { return {}; }
+  // It was not dealt with, and is to be read afresh, like all after it.
+  virtual void Rewind() {}
 };
 
 }  // namespace walpost::relay

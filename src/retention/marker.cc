@@ -8,7 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "base/retry.h"
 #include "base/status.h"
-#include "postgres/poll/marked_table.h"
+#include "postgres/marked_table.h"
 #include "receipts/inquiry.h"
 
 namespace walpost::retention {
@@ -32,7 +32,7 @@ bool IsMarkable(const Event& event) { return event.delivered() || event.fate == 
 
 absl::Status Mark(Connection& connection, const std::vector<MarkedTable>& tables,
                   std::span<const Selection> selections, receipts::Census& census) {
-  std::vector<postgres::RowAddress> batch;
+  std::vector<std::string> batch;
   const Selection* selection = nullptr;
   const auto flush = [&] {
     if (batch.empty()) return absl::OkStatus();
@@ -43,8 +43,7 @@ absl::Status Mark(Connection& connection, const std::vector<MarkedTable>& tables
   RETURN_IF_ERROR(census.Revisit(IsMarkable, [&](Event&, const receipts::CensusRow& row) {
     if (&row.selection != selection || batch.size() >= kBatchRows) RETURN_IF_ERROR(flush());
     selection = &row.selection;
-    batch.push_back({std::string(row.extra[0].bytes), std::string(row.extra[1].bytes),
-                     std::string(row.extra[2].bytes)});
+    batch.emplace_back(row.extra[0].bytes);
     return absl::OkStatus();
   }));
   return flush();
@@ -90,13 +89,20 @@ absl::StatusOr<Marker::Tally> Marker::MarkRows(receipts::Vantage* vantage) {
     if (vantage == nullptr && border_)
       selections[i].where += " AND NOT " + postgres::WrittenBefore(*border_);
   }
+  // Waiting for the relay again would have it store a checkpoint, on a quiet database too.
+  if (vantage != nullptr && !vantage->passed && border_) {
+    ASSIGN_OR_RETURN(
+        const postgres::UnsentRows newer,
+        FindUnsent(*snapshot_, tables, {}, "NOT " + postgres::WrittenBefore(*border_)));
+    vantage->passed = !newer.any;
+  }
   const relay::Orders no_orders;
   receipts::Census census(connections_, *snapshot_, selections,
                           vantage != nullptr ? vantage->stream.control.orders : no_orders,
                           {.batch = receipts::Census::kBoundedBatch,
                            .for_kafka = vantage != nullptr,
                            .extra = [&](const Selection& selection) {
-                             return tables[&selection - selections.data()].Address();
+                             return std::vector{tables[&selection - selections.data()].address};
                            }});
   Tally tally;
   wasted_ = absl::ZeroDuration();

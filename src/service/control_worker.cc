@@ -8,6 +8,7 @@ namespace walpost::service {
 namespace {
 
 constexpr absl::Duration kTimeout = absl::Seconds(10);
+constexpr absl::Duration kTidyingInterval = absl::Minutes(1);
 constexpr absl::Duration kReceiptsRetryInterval = absl::Seconds(10);
 // A store that takes checkpoints, yet fails this often in a row to take receipts, is not just
 // having a bad moment.
@@ -26,9 +27,9 @@ absl::Status Persist(const StopFlag& stop, Write write) {
 
 }  // namespace
 
-void ControlWorker::Open(bool take_over) {
-  worker_.emplace([this, take_over](const StopFlag& stop) {
-    if (absl::Status status = Run(take_over, stop); !status.ok()) opened_.Put(std::move(status));
+void ControlWorker::Open(Role role) {
+  worker_.emplace([this, role](const StopFlag& stop) {
+    if (absl::Status status = Run(role, stop); !status.ok()) opened_.Put(std::move(status));
   });
 }
 
@@ -42,25 +43,27 @@ absl::StatusOr<relay::Opened> ControlWorker::TakeOver(relay::ControlStore& store
   return opened;
 }
 
-absl::Status ControlWorker::Run(bool take_over, const StopFlag& stop) {
+absl::Status ControlWorker::Run(Role role, const StopFlag& stop) {
   ASSIGN_OR_RETURN(const Config config, provider_());
   ASSIGN_OR_RETURN(const std::unique_ptr<relay::ControlStore> store,
                    wiring_.store(config, stop, kTimeout));
-  if (!take_over) {
-    ASSIGN_OR_RETURN(relay::ControlState control, store->Read());
-    opened_.Put(relay::Opened{.control = std::move(control)});
-    return absl::OkStatus();
+  relay::Opened opened;
+  if (role == Role::kTakeOver) {
+    ASSIGN_OR_RETURN(opened, TakeOver(*store));
+  } else {
+    ASSIGN_OR_RETURN(opened.control, store->Read());
   }
-  ASSIGN_OR_RETURN(const relay::Opened opened, TakeOver(*store));
   opened_.Put(opened);
-  if (absl::Status failure = Serve(*store, !opened.receipts.ok(), stop); !failure.ok())
-    ended_.Put(std::move(failure));
+  if (role == Role::kRead) return absl::OkStatus();
+  absl::Status failure = role == Role::kTakeOver ? store->Tidy() : absl::OkStatus();
+  if (failure.ok()) failure = Serve(*store, !opened.receipts.ok(), stop);
+  if (!failure.ok()) ended_.Put(std::move(failure));
   return absl::OkStatus();
 }
 
 absl::Status ControlWorker::Serve(relay::ControlStore& store, bool receipts_refused,
                                   const StopFlag& stop) {
-  RETURN_IF_ERROR(store.Tidy());
+  absl::Time next_tidying = MonotonicNow() + kTidyingInterval;
   for (absl::Time next_try = MonotonicNow() + kReceiptsRetryInterval; !stop.raised();) {
     work_.Clear();
     if (const std::optional<Request> request = requests_.Take()) {
@@ -71,6 +74,11 @@ absl::Status ControlWorker::Serve(relay::ControlStore& store, bool receipts_refu
         return Outage("could not store receipts: %s", OneLine(added));
       RETURN_IF_ERROR(Persist(stop, [&] { return store.Write(request->checkpoint); }));
       stored_.Put(true);
+      // Only after a checkpoint, so that a store which is left alone writes nothing.
+      if (MonotonicNow() >= next_tidying) {
+        RETURN_IF_ERROR(store.Tidy());
+        next_tidying = MonotonicNow() + kTidyingInterval;
+      }
     }
     if (receipts_refused && MonotonicNow() >= next_try) {
       const absl::Time began = MonotonicNow();

@@ -22,7 +22,7 @@ class ControlWorker final : public relay::ControlLink {
         ended_(wakeup) {}
   ~ControlWorker() override { Close(); }
 
-  void Open(bool take_over) override;
+  void Open(Role role) override;
   absl::StatusOr<std::optional<relay::Opened>> PollOpen() override;
   void Store(const Checkpoint& checkpoint, std::vector<ReceiptBatch> receipts) override;
   void Poll(relay::ControlNews& news) override;
@@ -34,7 +34,7 @@ class ControlWorker final : public relay::ControlLink {
     std::vector<ReceiptBatch> receipts;
   };
 
-  absl::Status Run(bool take_over, const StopFlag& stop);
+  absl::Status Run(Role role, const StopFlag& stop);
   absl::StatusOr<relay::Opened> TakeOver(relay::ControlStore& store);
   absl::Status Serve(relay::ControlStore& store, bool receipts_refused, const StopFlag& stop);
 

@@ -71,7 +71,7 @@ absl::StatusOr<uint64_t> SettleRows(Connections& connections, Connection& snapsh
   if (in_doubt == 0) return courier.sent();
   return Failure("cannot tell whether %s rows were sent before the slot was walpost's",
                  HumanCount(in_doubt))
-      .Detail("Kafka does not have them, but may have expired them or compacted them away.")
+      .Detail("No record of them was found, but one may have expired or been compacted away.")
       .Hint(
           "Run walpost verify --repair --unproven to send them, or walpost init --existing skip to "
           "leave them.");

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "config/render.h"
 #include "postgres/conninfo.h"
-#include "postgres/poll/marked_table.h"
+#include "postgres/marked_table.h"
 #include "setup/layout.h"
 
 namespace walpost::setup {

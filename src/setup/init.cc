@@ -8,9 +8,11 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "config/control.h"
 #include "coverage/relations.h"
 #include "outbox/table_name.h"
-#include "postgres/poll/marked_table.h"
+#include "postgres/control/tables.h"
+#include "postgres/marked_table.h"
 #include "postgres/quote.h"
 #include "postgres/wal/replication.h"
 #include "receipts/vantage.h"
@@ -52,6 +54,7 @@ class Initialiser {
 
   absl::Status CheckServers();
   absl::Status CheckServersForPolling();
+  absl::Status PrepareStore();
   absl::Status CheckMarker();
   absl::Status FindOrCreateTables();
   absl::Status PlanTable(const outbox::TableName& name);
@@ -92,6 +95,7 @@ absl::StatusOr<report::InitReport> Initialiser::Run() {
     RETURN_IF_ERROR(ChooseExistingRows());
     RETURN_IF_ERROR(Publish());
   }
+  RETURN_IF_ERROR(PrepareStore());
   if (!options_.write_config_to.empty()) {
     // Before the slot, which must not be left retaining WAL for a relay that has no configuration.
     if (!options_.dry_run) RETURN_IF_ERROR(WriteConfigFile(options_.write_config_to, config()));
@@ -105,7 +109,7 @@ absl::StatusOr<report::InitReport> Initialiser::Run() {
     RETURN_IF_ERROR(retention::Marker(connections_).Round());
   report_.set_dry_run(options_.dry_run);
   report_.set_name(config().name());
-  if (options_.dry_run) {
+  if (options_.dry_run && config::SendsToKafka(config())) {
     for (const std::string& command : TopicCommands(config())) report_.add_topics(command);
     for (const std::string& command : AclCommands(config())) report_.add_acls(command);
   }
@@ -152,8 +156,29 @@ absl::Status Initialiser::CheckServersForPolling() {
     ASSIGN_OR_RETURN(*named.mutable_name(), UniqueName(connections_, stream_));
     connections_.Reconfigure(std::move(named));
   }
+  // Whatever keeps us from the store is found before anything is changed.
+  return options_.dry_run ? absl::OkStatus() : connections_.ReadControl().status();
+}
+
+absl::Status Initialiser::PrepareStore() {
+  if (config::StoresInPostgres(config())) {
+    postgres::ControlTables tables(config(), connections_.stop(),
+                                   postgres::Connection::kDefaultTimeout);
+    if (tables.Exist().value_or(false)) return absl::OkStatus();
+    const std::string sql = ScriptFor(postgres::ControlTablesSql(config()).c_str(), "", "");
+    report_.add_steps("create tables walpost_control and walpost_receipts");
+    if (config().control().url().empty()) {
+      report_.add_sql(sql);
+    } else if (options_.dry_run) {
+      report_.add_notes("In the database of control.url, run share/walpost/sql/control.sql.");
+    }
+    if (options_.dry_run) {
+      report_.add_notes(
+          "The relay's role needs SELECT, INSERT, UPDATE and DELETE on walpost_control and "
+          "walpost_receipts.");
+    }
+  }
   if (options_.dry_run) return absl::OkStatus();
-  // Operators' orders go there.
   ASSIGN_OR_RETURN(relay::ControlStore* const store, connections_.Store());
   return store->Prepare();
 }
@@ -245,15 +270,8 @@ absl::Status Initialiser::Configure() {
     connections_.Reconfigure(std::move(recognised));
   }
   ASSIGN_OR_RETURN(outbox::Mapper* const mapper, connections_.Mapper());
-  for (const OutboxTable& table : tables_) {
-    if (polling()) {
-      ASSIGN_OR_RETURN(const outbox::TableShape shape, postgres::DescribeTable(*postgres_, table));
-      RETURN_IF_ERROR(mapper->Bind(shape).status());
-      continue;
-    }
-    RETURN_IF_ERROR(postgres::CheckStreamedColumns(*postgres_, table,
-                                                   config().postgres().publication(), *mapper));
-  }
+  for (const OutboxTable& table : tables_)
+    RETURN_IF_ERROR(postgres::CheckColumns(*postgres_, config(), table, *mapper));
   return absl::OkStatus();
 }
 
@@ -347,8 +365,6 @@ absl::Status Initialiser::CreateSlot() {
       "SELECT pg_create_logical_replication_slot(%s, 'pgoutput'%s);", postgres::Literal(slot),
       postgres_->server_version() >= 170000 ? ", failover => true" : ""));
   if (options_.dry_run) return absl::OkStatus();
-  ASSIGN_OR_RETURN(relay::ControlStore* const store, connections_.Store());
-  RETURN_IF_ERROR(store->Prepare());
   RETURN_IF_ERROR(PrepareReceipts());
   // As things stand before the rows are read, so that any change since is checked by the relay.
   ASSIGN_OR_RETURN(const relay::ServerFacts server, connections_.Inspect());
@@ -410,8 +426,10 @@ absl::Status Initialiser::WriteCheckpoint() {
   // Whoever streams from a slot now will move it, and a checkpoint would take that for a gap.
   if (resuming() || (stream_.server.slot && stream_.server.slot->holder_pid != 0))
     return absl::OkStatus();
-  report_.add_steps(absl::StrFormat("write checkpoint %s to topic %s", config().name(),
-                                    config().kafka().checkpoint_topic()));
+  report_.add_steps(absl::StrFormat("write checkpoint %s to %s", config().name(),
+                                    config::StoresInPostgres(config())
+                                        ? "table walpost_control"
+                                        : "topic " + config().kafka().checkpoint_topic()));
   if (options_.dry_run) return absl::OkStatus();
   ASSIGN_OR_RETURN(postgres::Replication replication,
                    postgres::Replication::Open(config().postgres(), connections_.stop()));

@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
+#include "config/control.h"
 #include "kafka/publisher.h"
 #include "kafka/store.h"
 #include "kafka/topic_names.h"
@@ -68,6 +69,7 @@ std::string PublishSql(const Config& config, bool exists,
 }
 
 std::vector<std::string> TopicCommands(const Config& config) {
+  if (config::StoresInPostgres(config)) return {};
   const auto create = [&](const std::string& topic, const kafka::Properties& settings) {
     std::string command = Tool("kafka-topics.sh", config) +
                           " --create --if-not-exists --partitions 1 --topic " + ShellWord(topic);
@@ -96,6 +98,7 @@ std::vector<std::string> AclCommands(const Config& config) {
   // them.
   const std::initializer_list<const char*> on_topics = {"Read", "Write", "Create",
                                                         "DescribeConfigs"};
+  if (config::StoresInPostgres(config)) return {grant(EventTopics(config.outbox()), on_topics)};
   std::vector<std::string> commands = {
       grant("--topic " + ShellWord(config.kafka().checkpoint_topic()), on_topics),
       grant(EventTopics(config.outbox()), on_topics)};

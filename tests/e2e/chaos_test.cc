@@ -30,12 +30,13 @@ struct Fault {
   std::function<void()> end = [] {};
 };
 
-// Both guarantees run side by side on the same servers, and meet the same faults.
+// Both guarantees and both control stores run side by side on the same servers, and meet the same
+// faults.
 class ChaosTest : public testing::Test {
  protected:
   void TearDown() override {
     if (!HasFailure()) return;
-    for (const RelayPair& pair : pairs_) std::cerr << pair.guarantee() << ":\n" << pair.Logs();
+    for (const RelayPair& pair : pairs_) std::cerr << pair.mode() << ":\n" << pair.Logs();
   }
 
   std::vector<Fault> Faults() {
@@ -128,7 +129,7 @@ class ChaosTest : public testing::Test {
     std::ranges::sort(recoveries_);
     std::cout << (Clock::now() - start_) / 1s << " s, " << recoveries_.size()
               << " rounds, at least " << leader_moves_
-              << " leader moves; both slots caught up after a median of "
+              << " leader moves; all slots caught up after a median of "
               << recoveries_[recoveries_.size() / 2].count() << " ms, at most "
               << recoveries_.back().count() << " ms\n";
   }
@@ -182,9 +183,9 @@ class ChaosTest : public testing::Test {
 TEST_F(ChaosTest, KeepsBothGuaranteesThroughFaultsOfEveryPart) {
   std::cout << "WALPOST_CHAOS_SEED=" << seed_ << '\n';
   std::list<Writers> writers;
-  for (const char* guarantee : {"at_least_once", "exactly_once"}) {
-    const RelayPair& pair = pairs_.emplace_back(guarantee, postgres_, postgres_proxy_, kafka_);
-    writers.emplace_back(pair.url(), guarantee, random_());
+  for (const char* mode : {"at_least_once", "exactly_once", "postgres_store"}) {
+    const RelayPair& pair = pairs_.emplace_back(mode, postgres_, postgres_proxy_, kafka_);
+    writers.emplace_back(pair.url(), mode, random_());
   }
   for (RelayPair& pair : pairs_) pair.AwaitCaughtUp();
   CountLeaderMoves();
@@ -211,12 +212,12 @@ TEST_F(ChaosTest, KeepsBothGuaranteesThroughFaultsOfEveryPart) {
       return (findings = AuditTopic(db, kafka_, pair.topic())).lost == 0;
     };
     EXPECT_TRUE(WaitFor(complete, 15s)) << "events were lost";
-    std::cout << pair.guarantee() << ": " << findings << "; " << pair.takeovers()
+    std::cout << pair.mode() << ": " << findings << "; " << pair.takeovers()
               << " takeovers; peak RSS " << (peak_rss >> 20) << " MiB\n";
     EXPECT_GT(findings.committed, 100);
     EXPECT_EQ(findings.invented, 0);
     EXPECT_EQ(findings.reordered, 0);
-    EXPECT_TRUE(pair.guarantee() != "exactly_once" || findings.duplicates == 0);
+    EXPECT_TRUE(pair.mode() != "exactly_once" || findings.duplicates == 0);
   }
 }
 

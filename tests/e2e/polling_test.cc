@@ -171,11 +171,84 @@ TEST_F(PollingTest, FindsTheOneRecordOfABatchThatTheBrokerRefuses) {
   EXPECT_EQ(Unsent(), 4);
 }
 
+TEST_F(PollingTest, SeesAHaltedRowMendedAndAPausedOneDeleted) {
+  Init();
+  const std::string poison = InsertPoison();
+  InsertEvents(1);
+  Process& poller = walpost().Start();
+  ASSERT_TRUE(WaitFor([&] { return poller.err().find(poison) != std::string::npos; }));
+  EXPECT_EQ(walpost().Call({"doctor"}).exit_code, 1);
+  db().Sql(R"(UPDATE outbox SET aggregatetype = $1, payload = '{"n": 0}' WHERE id = $2)",
+           {Unique("order"), poison});
+  ASSERT_TRUE(AwaitUnsent(0));
+  EXPECT_TRUE(WaitFor([&] { return walpost().Call({"doctor"}).exit_code == 0; }));
+
+  walpost().Must({"pause"});
+  InsertEvents(2);
+  db().Sql("DELETE FROM outbox WHERE payload ->> 'n' = '2'");
+  walpost().Must({"resume"});
+  ASSERT_TRUE(AwaitUnsent(0));
+  std::vector<int> numbers;
+  for (const KafkaRecord& record : kafka().Read(Topic())) numbers.push_back(NumberOf(record));
+  EXPECT_EQ(numbers, (std::vector{0, 1, 3}));
+}
+
+TEST_F(PollingTest, WaitsForALockedRowWithoutSendingItAgainAndSaysSo) {
+  Init();
+  InsertEvents(1);
+  SqlSession locker(url());
+  locker.Sql("BEGIN; SELECT FROM outbox FOR UPDATE");
+  walpost().Start();
+  ASSERT_TRUE(WaitFor(
+      [&] { return walpost().Call({"status"}).out.find("not marking") != std::string::npos; }));
+  locker.Sql("ROLLBACK");
+  ASSERT_TRUE(AwaitUnsent(0));
+  EXPECT_EQ(kafka().Read(Topic()).size(), 1);
+}
+
+TEST_F(PollingTest, QuarantinesAKeyAndMarksItsRowsOnlyAsTheyLeave) {
+  walpost().Must({"init", "--create-table", "--set", "source=poll", "--set",
+                  "delivery.on_undeliverable=quarantine"});
+  // The table as 0.1.0 made it.
+  db().Sql(ReadFile(SourcePath("sql/quarantine.sql")) +
+           "ALTER TABLE walpost_quarantine DROP polled_row");
+  kafka().CreateTopic(Topic(), 1, {{"max.message.bytes", "1000100"}});
+  const std::string big = db().Value(
+      "INSERT INTO outbox (aggregatetype, aggregateid, type, payload) VALUES ($1, 'key-1', 'Big', "
+      "jsonb_build_object('n', 0, 'padding', repeat('x', 1100000))) RETURNING id",
+      {Unique("order")});
+  const std::string poison = InsertPoison();
+  InsertEvents(4, 2);
+  walpost().Must({"run", "--until-caught-up"});
+  EXPECT_EQ(Unsent(), 4);
+  EXPECT_NE(walpost().Must({"verify", "--json"}).out.find(R"("parked":4)"), std::string::npos);
+
+  // What is parked blocks its key with quarantine off too, and only one poller serves.
+  const Args halting = {"run", "--set", "delivery.on_undeliverable=halt"};
+  Process& first = walpost().Start(halting);
+  ASSERT_TRUE(WaitFor([&] { return first.err().find("streaming") != std::string::npos; }));
+  Process& second = walpost().Start();
+  ASSERT_TRUE(WaitFor([&] { return second.err().find("standby") != std::string::npos; }));
+  InsertEvents(2, 2);
+  walpost().Must({"drain"});
+  first.Kill();
+  walpost().Must({"quarantine", "drop", poison, "--reason", "a test", "--yes"});
+  kafka().SetTopicConfig(Topic(), {{"max.message.bytes", "2000000"}});
+  ASSERT_TRUE(WaitFor([&] {
+    walpost().Must({"quarantine", "retry", "--all"});
+    return Unsent() == 0;
+  }));
+  std::vector<int> numbers;
+  for (const KafkaRecord& record : kafka().Read(Topic())) numbers.push_back(NumberOf(record));
+  EXPECT_EQ(numbers, (std::vector{2, 4, 6, 0, 1, 3, 5}));
+  EXPECT_NE(walpost().Must({"verify", "--json"}).out.find(R"("skipped":1)"), std::string::npos);
+}
+
 TEST_F(PollingTest, RefusesWhatItCannotDo) {
   Init();
   for (const Args& args :
        {Args{"run", "--set", "delivery.guarantee=exactly_once"}, Args{"init", "--existing", "skip"},
-        Args{"slot", "drop"}, Args{"tail"}, Args{"doctor"}}) {
+        Args{"slot", "drop"}, Args{"tail"}, Args{"doctor", "--for", "upgrade"}}) {
     const Outcome refused = walpost().Call(args);
     EXPECT_EQ(refused.exit_code, 2) << refused;
     EXPECT_NE(refused.err.find("source: poll"), std::string::npos) << refused;

@@ -19,7 +19,7 @@ relay::ServerFacts Server(uint64_t wal_end) {
 // Half a minute of a streaming relay, which `step` changes each second.
 report::RelayStatus AfterHalfAMinute(const std::function<void(relay::Progress&)>& step) {
   absl::Time now = absl::UnixEpoch();
-  Health health(now);
+  Health health(now, {});
   relay::Progress progress{.state = relay::State::kStreaming, .received = Lsn{100}};
   for (uint64_t second = 1; second <= 30; ++second) {
     now += absl::Seconds(1);

@@ -4,6 +4,8 @@
 #include <deque>
 #include <string>
 
+#include "relay/receipt_batches.h"
+
 namespace walpost::model {
 
 enum class Flaw : uint8_t {
@@ -62,6 +64,13 @@ class Audit {
     Event& event = events.at(identity - 1);
     if (event.deliveries == 0) Violate("false receipt: event " + event.id);
     event.has_receipt = true;
+  }
+
+  void Receipts(const std::vector<ReceiptBatch>& batches) {
+    for (const ReceiptBatch& batch : batches) {
+      if (batch.kind() != ReceiptBatch::SENT) continue;
+      relay::ForEachReceipt(batch, [&](const outbox::Digest& digest) { Receipt(digest.identity); });
+    }
   }
 
   void Violate(const std::string& what) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/status.h"
-#include "relay/receipt_batches.h"
 
 namespace walpost::model {
 namespace {
@@ -177,8 +176,9 @@ void Broker::Publisher::Close() {
   if (producer_ != nullptr) std::exchange(producer_, nullptr)->closed = true;
 }
 
-void Broker::ControlLink::Open(bool take_over) {
-  const Link producer = producer_ = take_over ? publisher_.producer_ : std::make_shared<Producer>();
+void Broker::ControlLink::Open(Role role) {
+  const Link producer = producer_ =
+      role != Role::kRead ? publisher_.producer_ : std::make_shared<Producer>();
   producer->host = &publisher_.host_;
   const auto opened = std::make_shared<relay::Opened>();
   const auto claim = [&broker = broker_, producer, opened] {
@@ -205,11 +205,7 @@ void Broker::ControlLink::Store(const Checkpoint& checkpoint, std::vector<Receip
                        receipts = std::move(receipts)] {
     RETURN_IF_ERROR(broker.CheckEpoch(*producer));
     for (Event* event : std::exchange(broker.open_transaction_, {})) broker.audit_.Deliver(*event);
-    for (const ReceiptBatch& batch : receipts) {
-      if (batch.kind() != ReceiptBatch::SENT) continue;
-      relay::ForEachReceipt(
-          batch, [&](const outbox::Digest& digest) { broker.audit_.Receipt(digest.identity); });
-    }
+    broker.audit_.Receipts(receipts);
     broker.Write(checkpoint);
     return absl::OkStatus();
   };

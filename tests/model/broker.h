@@ -81,7 +81,7 @@ class Broker::ControlLink final : public relay::ControlLink {
  public:
   explicit ControlLink(Publisher& publisher) : broker_(publisher.broker_), publisher_(publisher) {}
 
-  void Open(bool take_over) override;
+  void Open(Role role) override;
   absl::StatusOr<std::optional<relay::Opened>> PollOpen() override;
   void Store(const Checkpoint& checkpoint, std::vector<ReceiptBatch> receipts) override;
   void Poll(relay::ControlNews& news) override;

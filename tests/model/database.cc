@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/status.h"
+#include "model/table.h"
 
 namespace walpost::model {
 namespace {
@@ -38,6 +39,22 @@ struct Database::Stream {
   bool reset = false;
 };
 
+absl::Status MapEvent(const Event& event, outbox::Record& record) {
+  record = {.id = event.id,
+            .topic = "topic",
+            .key = event.key.empty() ? Bytes() : event.key,
+            .filtered = event.flaw == Flaw::kFiltered};
+  record.receipt.identity = event.identity();
+  if (event.flaw == Flaw::kUnmappable) return Undeliverable("it makes no sense");
+  return absl::OkStatus();
+}
+
+void Database::MarkRow(const std::string& address) {
+  const Event& event = audit_.Find(address);
+  if (event.flaw != Flaw::kFiltered) audit_.Receipt(event.identity());
+  disk.unmarked.erase(event.identity());
+}
+
 void Database::Commit(const std::vector<Insert>& inserts) {
   if (!up()) return;
   // Sizes repeat, so that two histories often commit at the very same LSN.
@@ -56,12 +73,17 @@ void Database::Commit(const std::vector<Insert>& inserts) {
     if (!insert.key.empty() && disk.published) last = &event;
     if (!disk.published) event.previous = nullptr;
     transaction.changes.push_back(&event);
+    if (polled) disk.unmarked[event.identity()] = &event;
   }
   if (!inserts.empty()) disk.wal.push_back(std::make_shared<Transaction>(std::move(transaction)));
   Pump();
 }
 
 void Database::CutStream(bool silently) {
+  for (const std::shared_ptr<Poller>& poller : pollers_) {
+    poller->silent |= silently;
+    if (!silently && poller->alive) EndPoller(*poller);
+  }
   if (stream_ == nullptr) return;
   if (silently) {
     stream_->silent = true;
@@ -98,7 +120,7 @@ void Database::SwitchToCopy() {
       if (event != nullptr) event->excused = true;
     }
   }
-  lost_parked_events |= copy_.mark < disk.mark;
+  lost_parked_events |= !polled && copy_.mark < disk.mark;
   rewritten |= copy_.wal_end < disk.wal_end;
   disk = copy_;
   SaveSlot();
@@ -238,13 +260,7 @@ absl::Status Database::Source::Next(relay::Item& item) {
 }
 
 absl::Status Database::Source::Map(relay::Position /*position*/, outbox::Record& record) {
-  record = {.id = event_->id,
-            .topic = "topic",
-            .key = event_->key.empty() ? Bytes() : event_->key,
-            .filtered = event_->flaw == Flaw::kFiltered};
-  record.receipt.identity = event_->identity();
-  if (event_->flaw == Flaw::kUnmappable) return Undeliverable("it makes no sense");
-  return absl::OkStatus();
+  return MapEvent(*event_, record);
 }
 
 absl::Status Database::Source::Report(Lsn /*received*/, Lsn confirmed, bool request_reply) {
@@ -267,7 +283,10 @@ void Database::Source::Close(bool gracefully) {
 
 relay::QuarantineReply Database::Carry(const relay::QuarantineRequest& request) {
   for (const relay::ParkedEvent& event : request.park) disk.parked.emplace(event.position, event);
-  for (const relay::Position& position : request.delivered) disk.parked.erase(position);
+  for (const relay::Position& position : request.delivered) {
+    const auto row = disk.parked.extract(position);
+    if (row && polled) MarkRow(row.mapped().polled_row);
+  }
   for (const auto& [position, problem] : request.problems) {
     if (const auto row = disk.parked.find(position); row != disk.parked.end())
       row->second.problem = problem;

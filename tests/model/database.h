@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <optional>
@@ -30,13 +31,21 @@ struct Disk {
   std::map<std::string, const Event*> last_of_key;
   std::map<relay::Position, relay::ParkedEvent> parked;
   Lsn mark;
+  std::map<uint64_t, Event*> unmarked;  // Rows, by their event's identity.
+  // Of the control store, if it is here.
+  std::optional<Checkpoint> checkpoint;
+  uint64_t claims = 0;
 };
 
-// PostgreSQL: a WAL, one slot with its sender, and the quarantine table.
+absl::Status MapEvent(const Event& event, outbox::Record& record);
+
+// PostgreSQL: a WAL, one slot with its sender, the outbox's rows, and walpost's tables.
 class Database {
  public:
   class Source;
+  class Table;
   class Quarantine;
+  class ControlLink;
 
   Database(Scheduler& scheduler, Audit& audit) : scheduler_(scheduler), audit_(audit) {}
 
@@ -65,12 +74,15 @@ class Database {
 
   Disk disk;
   absl::Duration sender_timeout = absl::Seconds(60);
+  bool polled = false;
   uint64_t error_odds = 0;  // One query in this many fails.
   bool lost_parked_events = false;
   bool rewritten = false;  // History has been replaced, or the slot was moved by hand.
 
  private:
   struct Stream;
+  struct Poller;
+  static constexpr int kShares = 4;
 
   absl::Status Reach() const;
   void Send(const relay::Item& item, Event* event = nullptr);
@@ -78,6 +90,8 @@ class Database {
   void ReadReport(Stream& stream);
   void WatchForSilence(const std::shared_ptr<Stream>& stream);
   void SwitchToCopy();
+  void EndPoller(Poller& poller);
+  void MarkRow(const std::string& address);
   relay::QuarantineReply Carry(const relay::QuarantineRequest& request);
 
   Scheduler& scheduler_;
@@ -89,6 +103,8 @@ class Database {
   absl::Time down_until_ = absl::InfinitePast();
   int boots_ = 0;  // No connection outlives one.
   std::shared_ptr<Stream> stream_;
+  std::vector<std::shared_ptr<Poller>> pollers_;
+  std::array<Poller*, kShares> shares_{};
 };
 
 class Database::Source final : public relay::Source {

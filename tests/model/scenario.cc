@@ -23,13 +23,16 @@ relay::Options ChooseOptions(uint64_t seed) {
   relay::Options options{.exactly_once = dice.OneIn(3),
                          .buffer_bytes = size_t{1024} << dice.Below(8)};
   if (!options.exactly_once && dice.OneIn(2)) options.max_blocked_keys = 1 + dice.Below(6);
+  options.store_writes_wal = !options.exactly_once && dice.OneIn(3);
   return options;
 }
+
+bool Polls(uint64_t seed) { return !ChooseOptions(seed).exactly_once && seed % 3 == 0; }
 
 class Scenario {
  public:
   Scenario(uint64_t seed, Tally& tally, const Tampering& tampering, bool trace)
-      : world_(ChooseOptions(seed), seed), tally_(tally), trace_(trace) {
+      : world_(ChooseOptions(seed), seed, Polls(seed)), tally_(tally), trace_(trace) {
     world_.tampering = tampering;
     if (trace) FLAGS_minloglevel = google::GLOG_INFO;
   }
@@ -57,6 +60,7 @@ class Scenario {
   void Supervise();
   void Operate();
   void Mend(Event& event, bool parked);
+  void CheckQuiet();
   void JudgeExit(const absl::Status& outcome);
 
   World world_;
@@ -66,9 +70,9 @@ class Scenario {
   Tally& tally_;
   const bool trace_;
 
-  const Weather weather_ = dice_.OneIn(5)   ? Weather::kGentle
-                           : dice_.OneIn(4) ? Weather::kSabotage
-                                            : Weather::kStormy;
+  const Weather weather_ = dice_.OneIn(5)                        ? Weather::kGentle
+                           : dice_.OneIn(4) && !database_.polled ? Weather::kSabotage
+                                                                 : Weather::kStormy;
   const uint64_t keys_ = 1 + dice_.Below(8);
   const uint64_t flaw_odds_ = dice_.OneIn(3) ? 0 : 10 + dice_.Below(60);
   std::vector<Fault> faults_;
@@ -194,6 +198,10 @@ void Scenario::Supervise() {
 }
 
 void Scenario::Mend(Event& event, bool parked) {
+  if (database_.polled && !parked && dice_.OneIn(4)) {
+    Note("row deleted");
+    return world_.DeleteRow(event);
+  }
   if (event.flaw == Flaw::kUnmappable || dice_.OneIn(3)) {
     Note(parked ? "dropped" : "skipped");
     return parked ? world_.Drop(event) : world_.Skip(event);
@@ -217,10 +225,23 @@ void Scenario::Operate() {
   for (Event* event : stuck) Mend(*event, true);
 }
 
+void Scenario::CheckQuiet() {
+  // A freeze or an outage from before the calm may still bring a takeover.
+  for (int spell = 0; spell < 30; ++spell) {
+    const Lsn before = database_.disk.wal_end;
+    world_.RunUntil([&] { return stopped_; }, absl::Seconds(10));
+    if (stopped_ || database_.disk.wal_end == before) return;
+  }
+  world_.audit.Violate("restless: a quiet database keeps writing WAL");
+}
+
 std::string Scenario::Play() {
   Note(world_.options.exactly_once           ? "exactly once"
        : world_.options.max_blocked_keys > 0 ? "with quarantine"
                                              : "at least once");
+  Note(database_.polled                  ? "polled"
+       : world_.options.store_writes_wal ? "stored in PostgreSQL"
+                                         : "stored in Kafka");
   faults_ = GentleFaults();
   if (weather_ == Weather::kGentle) {
     world_.audit.forbids_duplicates = true;
@@ -243,8 +264,9 @@ std::string Scenario::Play() {
   } else if (dice_.OneIn(8)) {
     Note("slot adopted");
     broker_.control.checkpoint.reset();
+    database_.disk.checkpoint.reset();
   }
-  relays_.resize(1 + dice_.Below(2));
+  relays_.resize(1 + dice_.Below(database_.polled ? 3 : 2));
   Supervise();
   Keep(storm / 30, false, &Scenario::Write);
   Keep(storm / (1 + dice_.Below(12)), false, &Scenario::Disturb);
@@ -273,6 +295,7 @@ std::string Scenario::Play() {
                              ? "unnoticed: a gap"
                              : "stuck: no progress in the calm");
   }
+  if (world_.options.store_writes_wal && !database_.polled && !stopped_) CheckQuiet();
   for (const Event& event : world_.audit.events) {
     // A copy of the database may never have had the event, or its place in quarantine.
     if (!stopped_ && !database_.rewritten && !event.excused && !event.has_receipt)

@@ -29,12 +29,33 @@ Process::Process(World& world, const relay::Options& options)
       source_(world.database, host_),
       publisher_(world.broker, host_),
       quarantine_(world.database, host_),
-      seams_(Tampered({&source_, &publisher_, &store_, &quarantine_}, world.tampering)),
+      table_store_(world.database, host_, store_),
+      table_(world.database, host_, options.max_blocked_keys > 0),
+      seams_(Tampered(Wire(), world.tampering)),
       relay_(options, *seams_.source, *seams_.publisher, *seams_.store, *seams_.quarantine,
-             world.scheduler) {
-  if (options.ends_by_itself) target_ = world.database.disk.wal_end;
+             world.scheduler),
+      events_at_start_(world.audit.events.size()) {
+  if (options.ends_by_itself && !world.database.polled) target_ = world.database.disk.wal_end;
   host_.wake();
   Watch();
+}
+
+Seams Process::Wire() {
+  if (world_.database.polled)
+    return {&poll_source_, &publisher_, &poll_source_.link(), &table_.quarantine()};
+  if (options_.store_writes_wal) return {&source_, &publisher_, &table_store_, &quarantine_};
+  return {&source_, &publisher_, &store_, &quarantine_};
+}
+
+const Event* Process::Unsent() const {
+  const Disk& disk = world_.database.disk;
+  for (const auto& [identity, event] : disk.unmarked) {
+    const auto is_its = [&](const auto& row) { return row.second.id == event->id; };
+    if (identity <= events_at_start_ && !event->excused &&
+        std::ranges::none_of(disk.parked, is_its))
+      return event;
+  }
+  return nullptr;
 }
 
 void Process::Stop() {
@@ -45,7 +66,8 @@ void Process::Stop() {
 void Process::Kill() {
   killed_ = true;
   publisher_.Close();
-  store_.Close();
+  table_store_.Close();
+  table_.Close();
   quarantine_.Close();
   source_.Close(false);
 }
@@ -69,6 +91,7 @@ void Process::Step() {
   next_step_ = absl::InfiniteFuture();
   if (!running() || now < host_.frozen_until) return host_.wake();
   if (stop_) relay_.Stop();
+  if (caught_up_) relay_.StopAt(Lsn{});
   if (look_) {
     if (target_) relay_.StopAt(*target_);
     relay_.Observe(*std::exchange(look_, std::nullopt));
@@ -95,17 +118,29 @@ void Process::Watch() {
   if (!running()) return;
   Scheduler& scheduler = world_.scheduler;
   scheduler.After(scheduler.Latency(), [this, look = world_.database.Facts()] {
-    look_ = look;
+    if (world_.database.polled) {
+      caught_up_ |= options_.ends_by_itself && Unsent() == nullptr;
+    } else {
+      look_ = look;
+    }
     host_.wake();
     world_.scheduler.After(absl::Seconds(1), [this] { Watch(); });
   });
 }
 
-World::World(const relay::Options& defaults, uint64_t seed) : options(defaults), scheduler(seed) {
+World::World(const relay::Options& defaults, uint64_t seed, bool polls)
+    : options(defaults), scheduler(seed) {
   FLAGS_logtostderr = true;
   FLAGS_minloglevel = google::GLOG_FATAL;
   audit.forbids_duplicates = options.exactly_once;
-  broker.Write(relay::CheckpointAtSlot(*database.Facts()));
+  database.polled = polls;
+  const Checkpoint first = relay::CheckpointAtSlot(*database.Facts());
+  if (options.store_writes_wal) {
+    database.disk.checkpoint = first;
+  } else {
+    broker.Write(first);
+  }
+  database.TakeCopy();
 }
 
 bool World::RunUntil(const std::function<bool()>& condition, absl::Duration limit) {
@@ -123,8 +158,17 @@ void World::RunFor(absl::Duration duration) {
 
 bool World::CaughtUp() const {
   const Disk& disk = database.disk;
-  return disk.slot == disk.wal_end && disk.parked.empty() &&
-         std::ranges::none_of(audit.events, &Event::owed);
+  bool at_end = disk.slot == disk.wal_end;
+  if (database.polled) {
+    at_end =
+        std::ranges::all_of(disk.unmarked, [](const auto& row) { return row.second->excused; });
+  } else if (options.store_writes_wal) {
+    // The slot need not pass the last checkpoint's own WAL, or a little of other tables'.
+    at_end = disk.slot && std::ranges::none_of(audit.events, [&](const Event& event) {
+               return !event.excused && !event.has_receipt && !database.rewritten;
+             });
+  }
+  return at_end && disk.parked.empty() && std::ranges::none_of(audit.events, &Event::owed);
 }
 
 void World::Pause(bool paused) {
@@ -146,8 +190,13 @@ void World::Retry(const Event& event) {
   }
 }
 
-void World::Drop(Event& event) {
+void World::DeleteRow(Event& event) {
   event.excused = true;
+  database.disk.unmarked.erase(event.identity());
+}
+
+void World::Drop(Event& event) {
+  DeleteRow(event);
   std::erase_if(database.disk.parked, [&](const auto& row) { return row.second.id == event.id; });
 }
 

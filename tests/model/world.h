@@ -7,6 +7,9 @@
 
 #include "model/broker.h"
 #include "model/database.h"
+#include "model/store.h"
+#include "model/table.h"
+#include "relay/poll_source.h"
 #include "relay/relay.h"
 
 namespace walpost::model {
@@ -42,6 +45,9 @@ class Process {
   void StepAt(absl::Time time);
   void Step();
   void Watch();
+  Seams Wire();
+  // An event that was committed before the start, and that still waits in the table.
+  const Event* Unsent() const;
 
   World& world_;
   const relay::Options options_;
@@ -50,6 +56,9 @@ class Process {
   Broker::Publisher publisher_;
   Broker::ControlLink store_{publisher_};
   Database::Quarantine quarantine_;
+  Database::ControlLink table_store_;
+  Database::Table table_;
+  relay::PollSource poll_source_{table_, store_};
   const Seams seams_;
   relay::Relay relay_;
 
@@ -57,6 +66,8 @@ class Process {
   int hurried_steps_ = 0;
   std::optional<absl::StatusOr<relay::ServerFacts>> look_;
   std::optional<Lsn> target_;
+  const uint64_t events_at_start_;
+  bool caught_up_ = false;  // As a look at the table has shown.
   bool stop_ = false;
   bool killed_ = false;
 };
@@ -64,7 +75,7 @@ class Process {
 // The real relay::Relay between the models, after `walpost init`.
 class World {
  public:
-  explicit World(const relay::Options& defaults = {}, uint64_t seed = 1);
+  explicit World(const relay::Options& defaults = {}, uint64_t seed = 1, bool polls = false);
 
   Process& Start() { return Start(options); }
   Process& Start(const relay::Options& with) { return processes.emplace_back(*this, with); }
@@ -80,6 +91,7 @@ class World {
   void Skip(Event& event);
   void Retry(const Event& event);
   void Drop(Event& event);
+  void DeleteRow(Event& event);
 
   const relay::Options options;
   Tampering tampering;

@@ -57,8 +57,8 @@ TEST(Checkpointer, OffersOnlyWhatAStoredCheckpointCovers) {
 }
 
 // A server with its slot at 100, and a checkpoint at 200 whose last transaction committed at 150.
-struct StreamFacts {
-  StreamFacts() {
+struct Situation {
+  Situation() {
     server.slot = {.confirmed = Lsn{100}};
     server.origin.set_system_id(1);
     server.origin.set_timeline(1);
@@ -80,37 +80,37 @@ struct StreamFacts {
   std::optional<Checkpoint> stored;
 };
 
-TEST(Continuity, JudgesEachStandingAtStart) {
+TEST(Continuity, JudgesEachSituationAtStart) {
   struct Case {
     int exit_code;
     std::string says;
-    void (*change)(StreamFacts&);
+    void (*change)(Situation&);
   };
   const std::vector<Case> cases = {
-      {0, "", [](StreamFacts&) {}},
-      {0, "", [](StreamFacts& s) { s.MoveSlot(200); }},
-      {3, "ahead of the checkpoint", [](StreamFacts& s) { s.MoveSlot(201); }},
-      {3, "is gone", [](StreamFacts& s) { s.server.slot.reset(); }},
-      {3, "wal_removed", [](StreamFacts& s) { s.server.slot = {.invalidated = "wal_removed"}; }},
-      {3, "dropped", [](StreamFacts& s) { s.server.origin.set_publication_oid(0); }},
-      {3, "replaced by another", [](StreamFacts& s) { s.server.origin.set_publication_oid(6); }},
-      {3, "left publication", [](StreamFacts& s) { s.table().set_published(false); }},
-      {3, "left and rejoined", [](StreamFacts& s) { s.table().set_membership_oid(9); }},
-      {3, "another stream", [](StreamFacts& s) { s.server.origin.set_system_id(2); }},
-      {3, "not in the server's history", [](StreamFacts& s) { s.server.origin.set_timeline(2); }},
-      {0, "", [](StreamFacts& s) { s.FailOver(100); }},
-      {3, "past the point of failover", [](StreamFacts& s) { s.FailOver(99); }},
-      {3, "found before", [](StreamFacts& s) { s.stored.value().set_gap("found before"); }},
-      {2, "on purpose", [](StreamFacts& s) { s.stored.value().set_retired(true); }},
-      {0, "", [](StreamFacts& s) { s.stored.reset(); }},
+      {0, "", [](Situation&) {}},
+      {0, "", [](Situation& s) { s.MoveSlot(200); }},
+      {3, "ahead of the checkpoint", [](Situation& s) { s.MoveSlot(201); }},
+      {3, "is gone", [](Situation& s) { s.server.slot.reset(); }},
+      {3, "wal_removed", [](Situation& s) { s.server.slot = {.invalidated = "wal_removed"}; }},
+      {3, "dropped", [](Situation& s) { s.server.origin.set_publication_oid(0); }},
+      {3, "replaced by another", [](Situation& s) { s.server.origin.set_publication_oid(6); }},
+      {3, "left publication", [](Situation& s) { s.table().set_published(false); }},
+      {3, "left and rejoined", [](Situation& s) { s.table().set_membership_oid(9); }},
+      {3, "another stream", [](Situation& s) { s.server.origin.set_system_id(2); }},
+      {3, "not in the server's history", [](Situation& s) { s.server.origin.set_timeline(2); }},
+      {0, "", [](Situation& s) { s.FailOver(100); }},
+      {3, "past the point of failover", [](Situation& s) { s.FailOver(99); }},
+      {3, "found before", [](Situation& s) { s.stored.value().set_gap("found before"); }},
+      {2, "on purpose", [](Situation& s) { s.stored.value().set_retired(true); }},
+      {0, "", [](Situation& s) { s.stored.reset(); }},
       {2, "does not exist",
-       [](StreamFacts& s) {
+       [](Situation& s) {
          s.stored.reset();
          s.server.slot.reset();
        }},
   };
   for (const Case& expected : cases) {
-    StreamFacts standing;
+    Situation standing;
     expected.change(standing);
     const absl::Status judged = JudgeContinuity(standing.server, standing.stored).status();
     EXPECT_EQ(ExitCode(judged), expected.exit_code) << expected.says << ": " << judged;
@@ -119,7 +119,7 @@ TEST(Continuity, JudgesEachStandingAtStart) {
 }
 
 TEST(Continuity, SkipsNothingPastThePointOfFailover) {
-  StreamFacts standing;
+  Situation standing;
   standing.FailOver(120);
   const absl::StatusOr<Checkpoint> start = JudgeContinuity(standing.server, standing.stored);
   ASSERT_TRUE(start.ok());
@@ -136,7 +136,7 @@ TEST(Continuity, SkipsNothingPastThePointOfFailover) {
 }
 
 TEST(Overlap, MustEndWithTheTransactionThatTheCheckpointNames) {
-  const LastDelivered last = StreamFacts().stored.value().last_delivered();
+  const LastDelivered last = Situation().stored.value().last_delivered();
   const auto fresh = [&] { return Overlap(Lsn{100}, last, false); };
   Overlap same = fresh();
   EXPECT_TRUE(same.Begin(Lsn{140}, kTime).ok() && same.Idle(Lsn{150}).ok() && !same.passed());

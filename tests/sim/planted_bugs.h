@@ -20,6 +20,7 @@ enum class Bug : uint8_t {
   kForgetsBlockedKeys,
   kHidesLostParking,
   kLosesReceipts,
+  kMarksParkedRows,
 };
 
 // Stands in every seam, and passes everything through but for one bug.
@@ -54,6 +55,13 @@ class BuggySeams {
       return real_.Report(received, bug_ == Bug::kNeverConfirms ? Lsn{} : confirmed, request_reply);
     }
 
+    std::string HandOver() override {
+      return bug_ == Bug::kMarksParkedRows ? "0" : real_.HandOver();
+    }
+
+    bool polls() const override { return real_.polls(); }
+    void Skip() override { real_.Skip(); }
+    void Rewind() override { real_.Rewind(); }
     absl::StatusOr<bool> Open() override { return real_.Open(); }
     void Recall(const relay::ControlState& control) override { real_.Recall(control); }
     absl::Status Next(relay::Item& item) override { return real_.Next(item); }
@@ -124,7 +132,7 @@ class BuggySeams {
       claims_stored_ = false;
     }
 
-    void Open(bool take_over) override { real_.Open(take_over); }
+    void Open(Role role) override { real_.Open(role); }
     absl::StatusOr<std::optional<relay::Opened>> PollOpen() override { return real_.PollOpen(); }
 
    private:

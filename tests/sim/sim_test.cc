@@ -33,7 +33,8 @@ TEST(Simulation, KeepsEveryPromise) {
     ADD_FAILURE() << violation << "; to see it again: WALPOST_SIM_SEED=" << seed;
   }
   std::cout << absl::StrJoin(tally, ", ", absl::PairFormatter(": ")) << "\n";
-  for (const char* reached : {"exit 3", "duplicates", "skipped", "healed", "released", "dropped"})
+  for (const char* reached : {"exit 3", "duplicates", "skipped", "healed", "released", "dropped",
+                              "polled", "row deleted", "stored in PostgreSQL"})
     EXPECT_GT(tally[reached], seeds / 50) << reached;
 }
 
@@ -60,6 +61,7 @@ TEST(Simulation, CatchesPlantedBugs) {
       {Bug::kHidesLostParking, "loss"},
       {Bug::kAcksOnSend, "false receipt"},
       {Bug::kLosesReceipts, "no receipt"},
+      {Bug::kMarksParkedRows, "false receipt"},
   };
   for (const auto& [bug, symptom] : cases) {
     Tally tally;

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/status.h"
+#include "relay/cursor.h"
 #include "relay/feedback.h"
 #include "relay/overlap.h"
 
@@ -14,8 +15,7 @@ absl::Status PeekEvents(WalSource& source, const PeekOptions& options, const Sto
   using Kind = relay::Item::Kind;
   const relay::Overlap overlap({}, options.after, source.streams_messages());
   relay::Feedback feedback(source, {}, absl::Minutes(10), MonotonicNow());
-  relay::Position position;
-  absl::Time commit_time;
+  relay::Cursor cursor;
   outbox::Record record;
   relay::Item item;
   while (!stop.raised()) {
@@ -23,14 +23,10 @@ absl::Status PeekEvents(WalSource& source, const PeekOptions& options, const Sto
     if (now >= options.deadline) return Outage("ran out of time while reading the slot");
     RETURN_IF_ERROR(source.Next(item));
     if (item.kind != Kind::kNone) feedback.ResetSilence(now);
-    if (item.kind == Kind::kBegin) {
-      position = {item.lsn, 0};
-      commit_time = item.commit_time;
-    } else if (item.kind == Kind::kCommit || item.kind == Kind::kKeepalive) {
+    if (item.kind == Kind::kCommit || item.kind == Kind::kKeepalive)
       feedback.Received(item.lsn, item.reply_requested);
-    } else if (item.kind == Kind::kEvent || item.kind == Kind::kOtherChange) {
-      ++position.ordinal;
-    }
+    cursor.Advance(item);
+    const relay::Position position = cursor.position();
     if (options.watch && !options.watch(item, position)) return absl::OkStatus();
     if (options.until && std::max(feedback.received(), position.commit_lsn) >= *options.until) {
       return absl::OkStatus();
@@ -38,7 +34,8 @@ absl::Status PeekEvents(WalSource& source, const PeekOptions& options, const Sto
     if (item.kind == Kind::kEvent && !overlap.Contains(position)) {
       const absl::Status fault = source.Map(position, record);
       if (!Undeliverable.Is(fault)) RETURN_IF_ERROR(fault);
-      if (!(fault.ok() && record.filtered) && !visit({position, commit_time, record, fault}))
+      if (!(fault.ok() && record.filtered) &&
+          !visit({position, cursor.commit_time(), record, fault}))
         return absl::OkStatus();
     }
     // The temporary slot follows along, so that it retains no WAL.

@@ -24,7 +24,7 @@ absl::Status PublicationMissingInWal(const absl::Status& cause) {
   return ContinuityError("the slot holds changes from a time when the publication did not exist")
       .Detail("PostgreSQL says: %s. The publication was dropped, or was made after the slot.",
               MessageOf(cause))
-      .Hint("Run walpost recover to send what Kafka lacks.");
+      .Hint("Run walpost recover to send what is missing.");
 }
 
 // From version 18, a missing publication is only a warning, and its changes are silently skipped.

@@ -9,16 +9,17 @@
 
 namespace walpost::test {
 
-// Two relays that compete for one slot. The guarantee also names their database, their slot and
-// their events' aggregate type. They reach both servers through proxies.
+// Two relays that compete for one slot. The mode is a guarantee, or postgres_store. It also names
+// their database, their slot and their events' aggregate type. They reach both servers through
+// proxies.
 class RelayPair {
  public:
-  RelayPair(std::string guarantee, PostgresServer& postgres, const TcpProxy& postgres_proxy,
+  RelayPair(std::string mode, PostgresServer& postgres, const TcpProxy& postgres_proxy,
             KafkaCluster& kafka);
 
-  const std::string& guarantee() const { return guarantee_; }
-  std::string url() const { return postgres_.Url(guarantee_); }
-  std::string topic() const { return "outbox.event." + guarantee_; }
+  const std::string& mode() const { return mode_; }
+  std::string url() const { return postgres_.Url(mode_); }
+  std::string topic() const { return "outbox.event." + mode_; }
   std::string Logs() const { return walpost_.Logs(); }
 
   // Waits until the slot has passed everything committed so far, and notes who holds it. Throws if
@@ -37,10 +38,11 @@ class RelayPair {
   int64_t Finish();
 
  private:
-  std::string Role(int relay) const { return guarantee_ + std::to_string(relay); }
+  bool stores_in_postgres() const { return mode_ == "postgres_store"; }
+  std::string Role(int relay) const { return mode_ + std::to_string(relay); }
   void Start(int relay);
 
-  std::string guarantee_;
+  std::string mode_;
   PostgresServer& postgres_;
   std::string postgres_address_;
   Walpost walpost_;

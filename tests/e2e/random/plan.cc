@@ -25,7 +25,8 @@ constexpr Switch kSwitches[] = {{"two tables", &Setup::two_tables, 3},
                                 {"quarantine", &Setup::quarantine, 2},
                                 {"marker", &Setup::marker, 2},
                                 {"retention", &Setup::retention, 4},
-                                {"mends bad events", &Setup::mends, 2}};
+                                {"mends bad events", &Setup::mends, 2},
+                                {"control store in PostgreSQL", &Setup::postgres_store, 3}};
 
 Setup DrawSetup(Dice& dice) {
   using enum Setup::Shape;
@@ -37,7 +38,7 @@ Setup DrawSetup(Dice& dice) {
     for (const Switch& option : kSwitches) setup.*option.member = dice.OneIn(option.one_in);
     if (setup.poll) {
       setup.marker = true;
-      setup.exactly_once = setup.quarantine = false;
+      setup.exactly_once = false;
     }
     setup.shape = dice.OneOf({kPlain, kPlain, kPartitioned, kPartitioned, kPartitioned, kInherited,
                               kInherited, kPartitionedByMarker});
@@ -52,10 +53,10 @@ Setup DrawSetup(Dice& dice) {
 }  // namespace
 
 bool Setup::Valid() const {
-  if (exactly_once && quarantine) return false;
+  if (exactly_once && (quarantine || postgres_store)) return false;
   if (shape == Shape::kPartitionedByMarker && (!marker || poll)) return false;
   if (start == Start::kSlotBeforePublication && publication == Publication::kOwn) return false;
-  return !poll || (marker && !exactly_once && !quarantine && publication == Publication::kOwn &&
+  return !poll || (marker && !exactly_once && publication == Publication::kOwn &&
                    start <= Start::kExistingSend);
 }
 

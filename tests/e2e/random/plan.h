@@ -27,6 +27,7 @@ struct Setup {
   bool quarantine = false;
   bool marker = false;
   bool retention = false;
+  bool postgres_store = false;
   bool mends = false;  // The operator gets bad events through where that can be done.
 
   // Whether walpost offers this combination.

@@ -41,6 +41,7 @@ Stage::Stage(const Setup& drawn, PostgresServer& postgres, KafkaClient& cluster,
     Set("kafka.properties.transaction.timeout.ms", "10000");
     Set("kafka.properties.socket.timeout.ms", "10000");
   }
+  if (setup.postgres_store) Set("control.store", "postgres");
   if (setup.quarantine) Set("delivery.on_undeliverable", "quarantine");
   if (setup.marker) Set("outbox.columns.sent", "sent_at");
   if (setup.retention) {

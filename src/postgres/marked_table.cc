@@ -1,8 +1,10 @@
-#include "postgres/poll/marked_table.h"
+#include "postgres/marked_table.h"
 
 #include <algorithm>
+#include <array>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "postgres/quote.h"
@@ -19,8 +21,10 @@ constexpr char kMark[] = R"sql(
 SET LOCAL synchronous_commit = off; SET LOCAL %s; SET LOCAL enable_seqscan = off;
 SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
 UPDATE %s marked SET %s
-FROM unnest(%s::oid[], %s::tid[], %s::text[]) a(walpost_table, walpost_ctid, walpost_id)
-WHERE marked.ctid = walpost_ctid AND marked.tableoid = walpost_table AND %s = walpost_id)sql";
+FROM unnest(%s::oid[], %s::tid[], %s::xid[], %s::text[])
+  a(walpost_table, walpost_ctid, walpost_xmin, walpost_id)
+WHERE marked.ctid = walpost_ctid AND marked.tableoid = walpost_table AND marked.xmin = walpost_xmin
+  AND %s = walpost_id)sql";
 
 // A column depends on its own table if, and only if, it is part of the partition key.
 constexpr const char* kMovesRows = R"sql(
@@ -49,6 +53,14 @@ absl::StatusOr<MarkedTable> Describe(Connection& connection, const Config& confi
                      .id = TextOf(FindColumn(shape, names.id())),
                      .key = TextOf(FindColumn(shape, names.key())),
                      .order = ScanOrder(shape, config.outbox())};
+  // It is also used inside subqueries.
+  const outbox::Column* const id = FindColumn(shape, names.id());
+  marked.address = absl::StrFormat(
+      "(%1$s.tableoid || ' ' || %1$s.ctid::text || ' ' || %1$s.xmin::text || ' ' || %2$s)",
+      table.Sql(),
+      id == nullptr
+          ? "''"
+          : absl::StrFormat("coalesce(%s.%s::text, '')", table.Sql(), Identifier(id->name)));
   ASSIGN_OR_RETURN(marked.unsent, UnsentCondition(shape, names.sent()));
   const outbox::Column* const sent = FindColumn(shape, names.sent());
   if (!IsTime(sent) && sent->type_name != "bool") {
@@ -130,19 +142,19 @@ std::string MarkedTable::Waiting(const relay::Orders& orders) const {
 }
 
 absl::StatusOr<uint64_t> MarkedTable::Mark(Connection& connection,
-                                           std::span<const RowAddress> rows) const {
-  if (rows.empty()) return 0;
+                                           std::span<const std::string> addresses) const {
+  if (addresses.empty()) return 0;
   ASSIGN_OR_RETURN(const std::string security, RequireEveryRow(connection, table, RowUse::kUpdate));
-  const auto array = [&](std::string RowAddress::* part) {
-    std::vector<std::string> parts;
-    parts.reserve(rows.size());
-    for (const RowAddress& row : rows) parts.push_back(row.*part);
-    return Literal(ArrayOf(parts));
-  };
+  std::array<std::string, 4> lists;
+  for (const std::string& row : addresses) {
+    size_t part = 0;
+    for (const absl::string_view text : absl::StrSplit(row, absl::MaxSplits(' ', 3)))
+      AppendElement(ToStd(text), lists.at(part++));
+  }
+  const auto array = [&](size_t part) { return Literal("{" + lists.at(part) + "}"); };
   ASSIGN_OR_RETURN(const Result result,
-                   connection.Query(absl::StrFormat(
-                       kMark, security, table.Sql(), assignment, array(&RowAddress::table_oid),
-                       array(&RowAddress::ctid), array(&RowAddress::id), id)));
+                   connection.Query(absl::StrFormat(kMark, security, table.Sql(), assignment,
+                                                    array(0), array(1), array(2), array(3), id)));
   return result.affected();
 }
 
@@ -168,7 +180,7 @@ absl::StatusOr<UnsentRows> FindUnsent(Connection& connection, std::span<const Ma
             "extract(epoch FROM CASE WHEN isfinite(%1$s) THEN %1$s END)))::bigint"
             "%2$s ORDER BY %3$s LIMIT 1",
             marked.created, ScanSource(marked.table, marked.Waiting(orders) + " AND " + condition),
-            marked.order, security)));
+            marked.order.empty() ? "1" : marked.order, security)));
     if (first.empty()) continue;
     unsent_rows.any = true;
     if (first[0].IsNull(0)) continue;

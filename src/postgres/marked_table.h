@@ -11,13 +11,6 @@
 
 namespace walpost::postgres {
 
-// One version of one row. The id guards against a rewrite of the table, which moves rows.
-struct RowAddress {
-  std::string table_oid;
-  std::string ctid;
-  std::string id;
-};
-
 // An outbox table with a sent marker, as pieces of SQL.
 struct MarkedTable {
   // Fails unless every outbox has the marker, and, with `to_mark`, the role may set it.
@@ -27,12 +20,11 @@ struct MarkedTable {
                                                           const outbox::Mapper& mapper,
                                                           bool to_mark = true);
 
-  // The expressions that give a row's RowAddress.
-  std::vector<std::string> Address() const { return {"tableoid", "ctid", id}; }
   // The condition for rows that are neither marked nor skipped.
   std::string Waiting(const relay::Orders& orders) const;
   // Marks the rows in one transaction. Gives their number.
-  absl::StatusOr<uint64_t> Mark(Connection& connection, std::span<const RowAddress> rows) const;
+  absl::StatusOr<uint64_t> Mark(Connection& connection,
+                                std::span<const std::string> addresses) const;
 
   OutboxTable table;
   std::string unsent;   // A condition.
@@ -41,6 +33,8 @@ struct MarkedTable {
   std::string created;  // A timestamptz, or NULL.
   std::string order;    // As ScanOrder gives it.
   std::string assignment;
+  // Names one version of one row. Its id guards against a rewrite of the table, which moves rows.
+  std::string address;
 };
 
 // Fails if setting this column would move a row, which PostgreSQL publishes as an insert.
