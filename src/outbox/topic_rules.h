@@ -31,7 +31,7 @@ struct TopicRules {
 
   // The same for a topic that an operator has typed, with a ConfigError.
   absl::Status CheckTyped(std::string_view topic) const {
-    const absl::Status fault = Check(topic);
+    absl::Status fault = Check(topic);
     if (fault.ok()) return fault;
     return ConfigError("%s", MessageOf(fault)).Detail("%s", DetailOf(fault));
   }
