@@ -68,8 +68,9 @@ absl::StatusOr<Invocation> ParseCommandLine(std::span<char*> argv) {
   if (version->count() > 0) return Invocation{.text = VersionText()};
   if (asked || help->count() > 0) return Invocation{.text = HelpText(command)};
   if (!complaint.empty()) return WrongUsage(complaint, command);
-  if (const std::vector<std::string> extra = root.remaining(true);
-      !extra.empty() && extra.front() != "--") {
+  std::vector<std::string> extra = root.remaining(true);
+  std::erase(extra, "--");
+  if (!extra.empty()) {
     // What follows an unknown flag's name may be a secret.
     const std::string word = extra.front().substr(0, extra.front().find('='));
     const bool wants_command = command == nullptr || command->run == nullptr;
