@@ -6,6 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "base/text.h"
 #include "format/json_document.h"
+#include "format/json_text.h"
 #include "outbox/payload_reader.h"
 
 namespace walpost::debezium {
@@ -21,14 +22,20 @@ std::string Escaped(std::string_view text) {
   return '"' + absl::Utf8SafeCEscape(ToAbsl(text)) + '"';
 }
 
+// Decoding would turn half a surrogate pair into a question mark.
+std::string Respelled(std::string_view token) {
+  format::Buffer text;
+  format::AppendRespelledJsonString(token, text);
+  return std::string(text.view());
+}
+
 // Spells a JSON value in one way, whatever its spacing, escapes and order of members.
 void AppendCanonical(const JsonDocument& json, JsonDocument::Index index, std::string& out) {
-  format::Buffer scratch;
   const JsonDocument::Kind kind = json.kind(index);
   if (kind == JsonDocument::Kind::kObject) {
     std::map<std::string, JsonDocument::Index> members;
     json.ForEachMember(index, [&](JsonDocument::Index name, JsonDocument::Index value) {
-      members[Escaped(json.Text(name, scratch))] = value;
+      members[Respelled(json.source(name))] = value;
     });
     out += '{';
     for (const auto& [name, value] : members) AppendCanonical(json, value, out += name);
@@ -38,7 +45,7 @@ void AppendCanonical(const JsonDocument& json, JsonDocument::Index index, std::s
     json.ForEachElement(index, [&](JsonDocument::Index each) { AppendCanonical(json, each, out); });
     out += ']';
   } else if (kind == JsonDocument::Kind::kString) {
-    out += Escaped(json.Text(index, scratch));
+    out += Respelled(json.source(index));
   } else {
     std::string_view word = json.source(index);
     // Reading a number as a double would hide lost digits, so only trailing zeros go.
