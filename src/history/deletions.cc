@@ -64,6 +64,13 @@ std::string FindVanishedPart(const Gap& gap, const relay::ServerFacts& server) {
 absl::StatusOr<Deletions> Look(Connections& connections, const Gap& gap, bool counted_throughout,
                                bool retains_rows) {
   ASSIGN_OR_RETURN(const relay::ServerFacts server, connections.Inspect());
+  return JudgeDeletions(gap, server, counted_throughout, retains_rows);
+}
+
+}  // namespace
+
+Deletions JudgeDeletions(const Gap& gap, const relay::ServerFacts& server, bool counted_throughout,
+                         bool retains_rows) {
   const relay::ControlState& control = gap.stream.control;
   const uint64_t now = server.deleted_rows.value_or(0);
   const uint64_t before = control.checkpoint->deleted_rows();
@@ -81,8 +88,6 @@ absl::StatusOr<Deletions> Look(Connections& connections, const Gap& gap, bool co
     deletions.signs = "No delivered row is in the table, so it does not seem to retain rows.";
   return deletions;
 }
-
-}  // namespace
 
 absl::StatusOr<Deletions> FindDeletions(Connections& connections, const Gap& gap,
                                         bool retains_rows) {

@@ -17,4 +17,9 @@ struct Deletions {
 absl::StatusOr<Deletions> FindDeletions(Connections& connections, const Gap& gap,
                                         bool retains_rows);
 
+// What one look at the server shows. `counted_throughout` says that its statistics have been kept
+// since the checkpoint. Pure.
+Deletions JudgeDeletions(const Gap& gap, const relay::ServerFacts& server, bool counted_throughout,
+                         bool retains_rows);
+
 }  // namespace walpost::history

@@ -39,11 +39,11 @@ class GapFiller {
   absl::Status Run();
 
  private:
-  enum class Verdict : uint8_t { kNotOfGap, kDue, kInDoubt };
-
-  Verdict Judge(const Event& event) const;
-  bool IsDue(const Event& event) const { return Judge(event) == Verdict::kDue; }
-  bool IsInDoubt(const Event& event) const { return Judge(event) == Verdict::kInDoubt; }
+  GapVerdict Judge(const Event& event) const {
+    return JudgeGapEvent(event, last_delivery_, options_.unproven);
+  }
+  bool IsDue(const Event& event) const { return Judge(event) == GapVerdict::kDue; }
+  bool IsInDoubt(const Event& event) const { return Judge(event) == GapVerdict::kInDoubt; }
   absl::Status ReadSlot(const std::function<absl::Status(const postgres::PeekedEvent&)>& visit);
   absl::Status Gather();
   absl::Status CheckIsWhole();
@@ -58,21 +58,6 @@ class GapFiller {
   std::optional<absl::Time> last_delivery_;
   uint64_t due_ = 0;
 };
-
-GapFiller::Verdict GapFiller::Judge(const Event& event) const {
-  if (event.fate != Fate::kMissing && event.fate != Fate::kUnproven) return Verdict::kNotOfGap;
-  if (event.in_slot) return Verdict::kDue;
-  if (event.marked || event.superseded) return Verdict::kNotOfGap;
-  if (options_.unproven || !last_delivery_) return Verdict::kDue;
-  if (event.maybe_edited) return Verdict::kInDoubt;
-  if (event.fate == Fate::kMissing) return Verdict::kDue;
-  if (event.created_us == outbox::Receipt::kUnknownTime) return Verdict::kInDoubt;
-  const absl::Duration age = *last_delivery_ - absl::FromUnixMicros(event.created_us);
-  const absl::Duration blur = event.zoneless ? kFarthestZone : absl::ZeroDuration();
-  return age < -blur                         ? Verdict::kDue
-         : age <= blur + kLongestTransaction ? Verdict::kInDoubt
-                                             : Verdict::kNotOfGap;
-}
 
 // Reads what the slot that is to be replaced still holds, as far as it can be decoded.
 absl::Status GapFiller::ReadSlot(
@@ -179,6 +164,22 @@ absl::Status GapFiller::Run() {
 }
 
 }  // namespace
+
+GapVerdict JudgeGapEvent(const Event& event, std::optional<absl::Time> last_delivery,
+                         bool sends_unproven) {
+  if (event.fate != Fate::kMissing && event.fate != Fate::kUnproven) return GapVerdict::kNotOfGap;
+  if (event.in_slot) return GapVerdict::kDue;
+  if (event.marked || event.superseded) return GapVerdict::kNotOfGap;
+  if (sends_unproven || !last_delivery) return GapVerdict::kDue;
+  if (event.maybe_edited) return GapVerdict::kInDoubt;
+  if (event.fate == Fate::kMissing) return GapVerdict::kDue;
+  if (event.created_us == outbox::Receipt::kUnknownTime) return GapVerdict::kInDoubt;
+  const absl::Duration age = *last_delivery - absl::FromUnixMicros(event.created_us);
+  const absl::Duration blur = event.zoneless ? kFarthestZone : absl::ZeroDuration();
+  return age < -blur                         ? GapVerdict::kDue
+         : age <= blur + kLongestTransaction ? GapVerdict::kInDoubt
+                                             : GapVerdict::kNotOfGap;
+}
 
 bool IsUndecodable(const absl::Status& status) {
   return ContinuityError.Is(status) ||

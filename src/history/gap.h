@@ -5,6 +5,7 @@
 
 #include "command/selection.h"
 #include "history/recover.h"
+#include "receipts/event_set.h"
 
 namespace walpost::history {
 
@@ -15,6 +16,13 @@ struct Gap {
   bool keeps_slot = false;
   Lsn resume_at;  // The relay will stream everything from here on.
 };
+
+enum class GapVerdict : uint8_t { kNotOfGap, kDue, kInDoubt };
+
+// Whether recover must send this event. `last_delivery` is the commit time of the last event before
+// the gap, if there was one. Pure.
+GapVerdict JudgeGapEvent(const receipts::Event& event, std::optional<absl::Time> last_delivery,
+                         bool sends_unproven);
 
 // Sends, in order, the events from before `resume_at` that have no receipt: those that the old slot
 // still holds, and the rows of the snapshot. It first fails, unless forced, if rows of the gap may

@@ -13,6 +13,7 @@
 #include "postgres/errors.h"
 #include "receipts/inquiry.h"
 #include "retention/partitions.h"
+#include "retention/prune_rule.h"
 
 namespace walpost::retention {
 namespace {
@@ -55,8 +56,9 @@ class Pruner {
   absl::Status Run(absl::Time cutoff);
 
  private:
-  bool IsUnprovenButGoes(const Event& event, const Table& table) const;
-  bool MayGo(const Event& event, const Table& table) const;
+  PruneRule RuleFor(const Table& table) const {
+    return {table.unproven_before_us, vantage_->receipts_begin};
+  }
   absl::Status Prepare(absl::Time cutoff);
   absl::Status TendPartitions(const Selection& selection, Table& table);
   // Gives each batch of the selections' rows to `use`, once their fates are known.
@@ -77,17 +79,6 @@ class Pruner {
   bool searches_kafka_ = true;
   absl::Duration searching_;
 };
-
-bool Pruner::IsUnprovenButGoes(const Event& event, const Table& table) const {
-  // A row whose receipt would still be there is known not to have been sent.
-  return event.lacking() && event.created_us < table.unproven_before_us &&
-         (event.fate == Fate::kPassedOver ||
-          !receipts::IsWithinReceipts(event, vantage_->receipts_begin));
-}
-
-bool Pruner::MayGo(const Event& event, const Table& table) const {
-  return event.delivered() || event.fate == Fate::kLeftOut || IsUnprovenButGoes(event, table);
-}
 
 absl::Status Pruner::TendPartitions(const Selection& selection, Table& table) {
   if (!selection.table.partitioned) return absl::OkStatus();
@@ -196,8 +187,8 @@ absl::Status Pruner::ChooseWholePartitions(Selection& selection, Table& table) {
       const auto own = std::ranges::upper_bound(
           expired, event.created_us, {}, [](const Doomed& one) { return one.partition.to_us; });
       if (own == expired.end() || event.created_us < own->partition.from_us) continue;
-      removable[own - expired.begin()] += MayGo(event, table) ? 1 : 0;
-      unproven[own - expired.begin()] += IsUnprovenButGoes(event, table) ? 1 : 0;
+      removable[own - expired.begin()] += RuleFor(table).MayGo(event) ? 1 : 0;
+      unproven[own - expired.begin()] += RuleFor(table).IsUnprovenButGoes(event) ? 1 : 0;
     }
     return absl::OkStatus();
   }));
@@ -222,7 +213,7 @@ absl::Status Pruner::RemoveRows() {
     Table& table = tables_[&row.selection - selections_.data()];
     if (Table* const before = std::exchange(last, &table); before != nullptr && before != last)
       RETURN_IF_ERROR(before->remover.Flush());
-    if (!MayGo(event, table)) {
+    if (!RuleFor(table).MayGo(event)) {
       report_.set_without_receipt(report_.without_receipt() + 1);
       return absl::OkStatus();
     }
