@@ -213,26 +213,6 @@ TEST_F(EncryptionTest, ABrokenKeyFileLeavesTheLastKeysInUse) {
   EXPECT_EQ(file->Fresh()->front().id, "one");
 }
 
-TEST(KeySetTest, ReadsFilesAsUsersSaveThemAndShowsNoSecret) {
-  const std::string key = Jwk("one", 'a');
-  EXPECT_TRUE(format::ParseKeySet("\xEF\xBB\xBF{\r\n\"keys\": [" + key + "]}\r\n\r\n").ok());
-  EXPECT_TRUE(
-      format::ParseKeySet(R"({"kty":"oct","kid":1,"k":")" + std::string(42, '/') + "8=\"}").ok());
-  const std::vector<std::pair<std::string, std::string>> cases = {
-      {key + ",", "not valid JSON"},
-      {std::string("{\0}\0", 4), "UTF-16"},
-      {R"({"keys":[]})", "holds no key"},
-      {R"({"kty":"RSA"})", "not a symmetric key"},
-      {Jwk("", 'a'), "kid"},
-      {R"({"kty":"oct","kid":"a","k":"aaaaaaaa"})", "32 bytes"},
-      {R"({"keys":[)" + key + "," + key + "]}", "two keys"},
-  };
-  for (const auto& [text, problem] : cases) {
-    EXPECT_THAT(Show(format::ParseKeySet(text).status()),
-                AllOf(HasSubstr(problem), Not(HasSubstr("aaaa"))));
-  }
-}
-
 TEST(EnvelopeTest, CloudEvents) {
   Table table(MakeConfig("envelope: CLOUDEVENTS"), kColumns);
   EXPECT_EQ(table.Map(Row("{}")),

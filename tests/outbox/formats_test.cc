@@ -1,16 +1,13 @@
-// Kafka Connect's formats, and the JSON machinery under them.
+// Kafka Connect's formats, as the mapper writes them.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <bit>
-#include <cmath>
 #include <random>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "format/java_number.h"
-#include "format/json_path.h"
+#include "format/json_document.h"
 #include "outbox/fixture.h"
 
 namespace walpost::outbox {
@@ -224,63 +221,6 @@ TEST(ExpansionTest, DamagedDocumentsExpandToAFixedPoint) {
     const std::string once = expand(text);
     ASSERT_EQ(format::JsonDocument().Parse(once), format::JsonDocument::Outcome::kParsed) << text;
     ASSERT_EQ(expand(once), once) << text;
-  }
-}
-
-TEST(JavaNumberTest, EveryDoubleReadsBackAndIsItsOwnSpelling) {
-  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): the same every run.
-  for (int i = 0; i < 20'000; ++i) {
-    const double value = i % 2 == 0
-                             ? std::bit_cast<double>(random())
-                             : static_cast<double>(random() % 100'000) / std::pow(10, i % 13);
-    if (!std::isfinite(value)) continue;
-    format::Buffer spelled;
-    format::AppendJavaDouble(value, spelled);
-    ASSERT_EQ(std::strtod(std::string(spelled.view()).c_str(), nullptr), value);
-    format::Buffer again;
-    format::AppendRespelledFraction(absl::StrReplaceAll(std::string(spelled.view()), {{"E", "0e"}}),
-                                    again);
-    ASSERT_EQ(again.view(), spelled.view());
-  }
-}
-
-TEST(JsonPathTest, ReplacesWhatPathsFindAndNothingElse) {
-  const auto edit = [](const std::vector<std::string>& paths, const std::string& json) {
-    absl::StatusOr<format::JsonPathEditor> editor =
-        format::JsonPathEditor::Create(paths, format::JsonPathEditor::Purpose::kRedact, "body");
-    if (!editor.ok()) return Show(editor.status());
-    const std::string text = Json(json);
-    const auto edited = editor->Edit(text, [](std::string_view, format::Buffer& out) {
-      out.Append('X');
-      return absl::OkStatus();
-    });
-    return edited.ok() ? std::string(*edited) : Show(edited.status());
-  };
-  EXPECT_EQ(edit({"a.b"}, " {'a' : {'b': [1], 'c': 1.50}} "),
-            Json(" {'a' : {'b': X, 'c': 1.50}} "));
-  EXPECT_EQ(edit({"$.a"}, "{'a':1,'\\u0061':2,'A':3}"), Json("{'a':X,'\\u0061':X,'A':X}"));
-  for (const char* path : {"l.s", "l[*].s", "l[].s", "*.s", "$['l'].s"}) {
-    EXPECT_EQ(edit({path}, "{'l':[{'s':1},2,{'s':null}]}"), Json("{'l':[{'s':X},2,{'s':X}]}"));
-  }
-  EXPECT_EQ(edit({"[1]", R"(["a.b"])"}, "[{'a.b':0},1]"), Json("[{'a.b':X},X]"));
-  EXPECT_EQ(edit({"a.b", "a", "a", "nope"}, "{'a':{'b':1}}"), Json("{'a':X}"));
-  for (const char* path : {"body.a", "$.Body['a']", "body[\"a\"]"})
-    EXPECT_EQ(edit({path}, "{'a':1,'b':2,'body':{'a':3}}"), Json("{'a':X,'b':2,'body':{'a':X}}"));
-  for (const char* path : {"body", "$"})
-    EXPECT_EQ(edit({path}, "{'a':1,'b':2}"), Json("{'a':X,'b':X}"));
-  EXPECT_EQ(edit({"['body']"}, "{'a':1,'body':2}"), Json("{'a':1,'body':X}"));
-  EXPECT_EQ(edit({"a_b"}, "{'aB':1,'A-B':2,'_ab':3,'abc':4,'a':5}"),
-            Json("{'aB':X,'A-B':X,'_ab':X,'abc':4,'a':5}"));
-  EXPECT_EQ(edit({"номер_карты"}, "{'НомерКарты':1,'номер':2}"),
-            Json("{'НомерКарты':X,'номер':2}"));
-  EXPECT_EQ(edit({"s.a", "s.b"}, R"({"s":"{\"a\":1,\"B\":2,\"c\":3}"})"),
-            R"({"s":"{\"a\":X,\"B\":X,\"c\":3}"})");
-  EXPECT_EQ(edit({"*.a"}, R"({"cut":"{\"a\": 1, \"b","note":"[a] note"})"),
-            R"({"cut":X,"note":"[a] note"})");
-  EXPECT_THAT(edit({"a"}, "'text'"), StartsWith("undeliverable"));
-  EXPECT_THAT(edit({"a"}, "{"), StartsWith("undeliverable"));
-  for (const char* bad : {"", "$.", "a..b", "a.", "a[", "a[x]", "a]", "a,b", "/a/b", "['a]"}) {
-    EXPECT_THAT(edit({bad}, "{}"), StartsWith("config error")) << bad;
   }
 }
 

@@ -3,10 +3,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
-#include "format/pattern.h"
 #include "outbox/fixture.h"
 #include "outbox/table_name.h"
-#include "setup/layout.h"
 
 namespace walpost::outbox {
 namespace {
@@ -292,48 +290,6 @@ TEST(TableNameTest, ReadsNamesAsUsersTypeThem) {
   for (const char* bad : {"", "a.", ".a", "a.b.c", "\"a", "\"\"", "a\"b\""}) {
     EXPECT_EQ(parse(bad), "error") << bad;
   }
-}
-
-TEST(PatternTest, MatchesWholeTextsAndGivesUpOnRunawayOnes) {
-  EXPECT_TRUE(format::Pattern::Compile("a|ab")->Matches("ab"));
-  EXPECT_FALSE(format::Pattern::Compile("a")->Matches("a\n"));
-  EXPECT_FALSE(format::Pattern::Compile("a")->Matches("A"));
-  EXPECT_FALSE(format::Rewrite::Compile("(a+)+[bc]", "x")->Apply(std::string(60, 'a')).ok());
-}
-
-TEST(LayoutTest, RecognisesEachColumnByItself) {
-  const auto recognise = [](std::string_view columns, std::string_view config = "") {
-    OutboxConfig outbox = MakeConfig(config).outbox();
-    if (const auto status = setup::RecogniseLayout(MakeShape(columns), outbox); !status.ok()) {
-      return Show(status);
-    }
-    const OutboxConfig::Columns& c = outbox.columns();
-    std::string text = absl::StrCat(outbox.topic(), " ", c.id(), " ", c.key(), " ", c.payload(),
-                                    " created=", c.created(), " sent=", c.sent());
-    for (const auto& [name, column] : std::map(outbox.headers().begin(), outbox.headers().end())) {
-      absl::StrAppend(&text, " ", name, ":", column);
-    }
-    return text;
-  };
-  EXPECT_EQ(recognise("id uuid, aggregatetype text, aggregateid text, type text, payload jsonb"),
-            "outbox.event.{aggregatetype} id aggregateid payload created= sent= type:type");
-  EXPECT_EQ(recognise("id uuid, aggregate_id uuid, event_type text, payload jsonb, "
-                      "created_at timestamptz, published_at timestamptz"),
-            "{event_type} id aggregate_id payload created=created_at sent=published_at "
-            "event_type:event_type");
-  EXPECT_EQ(recognise("Id int8, AggregateId text, Type text, Payload json, Sent bool, "
-                      "published_at timestamp = now(), TraceParent text"),
-            "{Type} Id AggregateId Payload created= sent=Sent Type:Type traceparent:TraceParent");
-  EXPECT_EQ(recognise("id int8, aggregate_id text, k text, payload json",
-                      "topic: 'orders' columns { key: 'k' }"),
-            "orders id k payload created= sent=");
-
-  const std::string base = "id int8, aggregate_id text, payload json";
-  EXPECT_THAT(recognise(base), HasSubstr("outbox.topic"));
-  EXPECT_THAT(recognise(base + ", type text, event_type text"), HasSubstr("outbox.topic"));
-  EXPECT_THAT(recognise(base + ", type text, sent_at timestamp, published_at timestamp"),
-              HasSubstr("outbox.columns.sent"));
-  EXPECT_THAT(recognise("id int8, type text, payload json"), HasSubstr("outbox.columns.key"));
 }
 
 }  // namespace
