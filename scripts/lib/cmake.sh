@@ -23,6 +23,13 @@ configure() {
 # compile FOLDER TARGET...
 compile() { cmake --build "$1" --parallel "$(nproc)" --target "${@:2}"; }
 
+# test_programs FOLDER [CTEST_OPTION...]: the targets of the tests that the options select.
+test_programs() {
+  # CTest complains of each program that has not been built yet.
+  ctest --test-dir "$1" --show-only "${@:2}" 2>/dev/null |
+    sed -nE 's/^ *Test +#[0-9]+: ([^.]+).*/\1_test/p' | sort -u
+}
+
 # run_tests FOLDER [CTEST_OPTION...]: ends with the count of test cases that passed and failed.
 run_tests() {
   local log=$1/Testing/Temporary/LastTest.log status=0 started passed failed
