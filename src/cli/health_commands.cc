@@ -179,7 +179,6 @@ void ShowFindings(const report::DoctorReport& report, const std::string& purpose
 }
 
 absl::Status Doctor(Context& context) {
-  RETURN_IF_ERROR(RequireWalSource(context.config()));
   using Purpose = health::DoctorOptions::Purpose;
   const std::string purpose = absl::AsciiStrToLower(context.arguments().Value("--for"));
   health::DoctorOptions options{.standby_url = context.arguments().Value("--standby")};

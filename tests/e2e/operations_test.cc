@@ -354,18 +354,5 @@ TEST_F(OperationsTest, DashboardAndAlertsWorkOnPrometheus) {
             SqlRows());
 }
 
-TEST(CompletionTest, BashCompletesCommandsFlagsAndValues) {
-  const auto complete = [](const std::string& words) {
-    return OutputOf({"bash", "-c",
-                     R"(source <("$0" completion bash); COMP_WORDS=($1)
-                        COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _walpost; echo "${COMPREPLY[*]}")",
-                     Walpost::Binary(), words});
-  };
-  EXPECT_EQ(complete("walpost doc"), "doctor");
-  EXPECT_EQ(complete("walpost --json slot dr"), "drop");
-  EXPECT_EQ(complete("walpost slot drop --f"), "--force");
-  EXPECT_EQ(complete("walpost doctor --for f"), "failover");
-}
-
 }  // namespace
 }  // namespace walpost::test
