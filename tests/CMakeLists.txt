@@ -44,6 +44,8 @@ walpost_test(retention walpost_retention walpost_test_support)
 walpost_test(setup walpost_setup)
 walpost_test(history walpost_history)
 walpost_test(inbox walpost_inbox)
+walpost_test(stdout walpost_stdout)
+walpost_test(service walpost_service)
 walpost_test(cli walpost_cli walpost_test_support)
 
 # A library, so that it is optimised: the simulation spends its time here.

@@ -80,8 +80,8 @@ ConfigProvider Context::config_provider() const {
   };
 }
 
-Connections& Context::connections() {
-  if (!connections_) connections_.emplace(config_, service::RealWiring(), stop_);
+Connections& Context::connections(absl::Duration timeout) {
+  if (!connections_) connections_.emplace(config_, service::RealWiring(), stop_, timeout);
   return *connections_;
 }
 

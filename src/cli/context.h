@@ -32,7 +32,8 @@ class Context {
   const Config& config() const { return config_; }
   ConfigProvider config_provider() const;
   bool has_config_file() const { return has_config_file_; }
-  Connections& connections();
+  // `timeout` counts at the first call.
+  Connections& connections(absl::Duration timeout = postgres::Connection::kDefaultTimeout);
 
   // Writes the command's result: the report with --json, else the text.
   void Print(const google::protobuf::Message& report, const std::string& text) const;

@@ -9,7 +9,6 @@
 #include "control/orders.h"
 #include "control/tail.h"
 #include "health/status_facts.h"
-#include "service/wiring.h"
 
 namespace walpost::cli {
 namespace {
@@ -19,8 +18,7 @@ constexpr const char* kLater = "A relay obeys it when it next reads its orders."
 absl::Status Drain(Context& context) {
   ASSIGN_OR_RETURN(const absl::Duration timeout,
                    context.arguments().Duration("--timeout", absl::Minutes(5)));
-  Connections connections(context.config(), service::RealWiring(), context.stop(),
-                          health::kStatusTimeout);
+  Connections& connections = context.connections(health::kStatusTimeout);
   ASSIGN_OR_RETURN(const report::DrainReport report, control::Drain(connections, timeout));
   context.Print(report, absl::StrFormat("Drained up to %s in %s.\n", report.drained_to_lsn(),
                                         HumanDuration(absl::Seconds(report.waited_seconds()))));

@@ -13,7 +13,6 @@
 #include "cli/screen.h"
 #include "health/doctor.h"
 #include "health/status.h"
-#include "service/wiring.h"
 
 namespace walpost::cli {
 namespace {
@@ -142,7 +141,7 @@ absl::Status Watch(const Context& context, health::StatusReader& reader) {
 }
 
 absl::Status Status(Context& context) {
-  health::StatusReader reader(context.config(), service::RealWiring(), context.stop());
+  health::StatusReader reader(context.config(), context.connections().wiring(), context.stop());
   if (context.arguments().Has("--watch")) return Watch(context, reader);
   const StatusReport status = reader.Read();
   if (Screen screen; context.json()) {
@@ -193,8 +192,7 @@ absl::Status Doctor(Context& context) {
     return ConfigError("--standby goes with --for failover").Hint("See walpost doctor --help.");
 
   if (options.purpose != Purpose::kGeneral) RETURN_IF_ERROR(RequireWalSource(context.config()));
-  Connections connections(context.config(), service::RealWiring(), context.stop(),
-                          health::kStatusTimeout);
+  Connections& connections = context.connections(health::kStatusTimeout);
   const report::DoctorReport report = health::JudgeDoctorFacts(
       context.config(), options, health::GatherDoctorFacts(connections, options));
   context.json() ? context.Print(report, "") : ShowFindings(report, purpose);

@@ -27,8 +27,9 @@ void IdlePace::Advance(Lsn position) {
 }
 
 void IdlePace::NoteCheckpoint(absl::Duration since_last) {
+  const bool after_lull = since_last >= kFollowUpInterval && unrecorded_bytes_ < kWorthwhileBytes;
   unrecorded_bytes_ = 0;
-  follow_ups_ = since_last >= kFollowUpInterval ? follow_ups_ + 1 : 0;
+  follow_ups_ = after_lull ? follow_ups_ + 1 : 0;
   if (follow_ups_ >= kFollowUps) retained_bytes_ = 0;
 }
 
