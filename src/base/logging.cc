@@ -1,10 +1,12 @@
 #include "base/logging.h"
 
 #include <glog/logging.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
+#include <atomic>
+#include <climits>
 #include <deque>
 #include <mutex>
 
@@ -15,6 +17,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/wakeup.h"
 
 namespace walpost {
 namespace {
@@ -60,7 +63,15 @@ class StderrSink final : public google::LogSink {
     int folded = 0;
   };
 
-  void Write(int severity, const std::string& text, int folded) const {
+  void Write(int severity, const std::string& text, int folded) {
+    if (const int dropped = std::exchange(dropped_, 0); dropped > 0) {
+      Write(google::GLOG_WARNING,
+            absl::StrFormat("lost %d lines while the log was not being read", dropped), 0);
+      if (dropped_ > 0) {
+        dropped_ = dropped + 1;
+        return;
+      }
+    }
     static constexpr std::array kLevels = {"info", "warning", "error", "fatal"};
     const std::string time = HumanTime(absl::Now());
     std::string line;
@@ -73,10 +84,11 @@ class StderrSink final : public google::LogSink {
       if (folded > 0) absl::StrAppendFormat(&line, " (and %d times since last shown)", folded);
     }
     line += '\n';
-    std::fputs(line.c_str(), stderr);
+    dropped_ = WriteToStderr(line) ? 0 : dropped_ + 1;
   }
 
   bool json_ = false;
+  int dropped_ = 0;
   std::mutex mutex_;
   absl::flat_hash_map<std::string, Repeat> recent_;
 };
@@ -98,6 +110,24 @@ void StartLogging(LogLevel level, bool json) {
   kSink->Configure(json);
   FLAGS_v = level == LogLevel::kDebug ? 1 : 0;
   FLAGS_minloglevel = std::max(0, static_cast<int>(level) - 1);
+}
+
+bool WriteToStderr(std::string_view text) {
+  constexpr absl::Duration kPatience = absl::Seconds(1);
+  static std::atomic<bool> stuck = false;
+  while (!text.empty()) {
+    pollfd descriptor{STDERR_FILENO, POLLOUT};
+    const absl::Time deadline = MonotonicNow() + (stuck ? absl::ZeroDuration() : kPatience);
+    do PollUntil({&descriptor, 1}, deadline);
+    while (descriptor.revents == 0 && MonotonicNow() < deadline);
+    stuck = descriptor.revents == 0;
+    // A pipe that is writable takes this much without blocking.
+    const ssize_t count =
+        stuck ? -1 : write(STDERR_FILENO, text.data(), std::min<size_t>(text.size(), PIPE_BUF));
+    if (count <= 0) return false;
+    text.remove_prefix(count);
+  }
+  return true;
 }
 
 void MaskSecrets(const std::vector<std::string>& secrets) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace walpost {
@@ -16,5 +17,9 @@ void StartLogging(LogLevel level, bool json);
 // that quotes one. Safe to call from any thread.
 void MaskSecrets(const std::vector<std::string>& secrets);
 std::string WithoutSecrets(std::string text);
+
+// Writes to standard error, but gives up if nobody reads it, which must hold up neither delivery
+// nor a stop. Gives whether the text went out.
+bool WriteToStderr(std::string_view text);
 
 }  // namespace walpost

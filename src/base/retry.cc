@@ -37,7 +37,7 @@ absl::StatusOr<bool> Await(const StopFlag& stop, absl::Duration timeout,
     const absl::Duration waited = MonotonicNow() - start;
     if (seen.value_or(true) || waited >= timeout) return seen;
     const absl::Duration pause =
-        std::clamp(waited / 10, absl::Milliseconds(20), absl::Milliseconds(500));
+        std::min(absl::Milliseconds(5) + waited / 8, absl::Milliseconds(500));
     if (!stop.Sleep(std::min(pause, timeout - waited))) return Outage("interrupted");
   }
 }

@@ -61,7 +61,7 @@ bool ReadToEnd(int input, std::string& output) {
 
 absl::StatusOr<std::string> RunSecretCommand(std::string_view key, const std::string& command) {
   const auto failed = [&](const std::string& how) {
-    return AccessError("%s %s", key, how).Hint("Run the command by hand to see why.");
+    return Outage("%s %s", key, how).Hint("Run the command by hand to see why.");
   };
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return failed("could not be started");
@@ -78,6 +78,10 @@ absl::StatusOr<std::string> RunSecretCommand(std::string_view key, const std::st
   if (!ended) {
     return failed(absl::StrFormat("took over %d s or printed over 64 KiB", kTimeoutSeconds));
   }
+  // The shell's own codes for a command that it cannot find or run. Any other failure may pass.
+  if (WEXITSTATUS(status) == 126 || WEXITSTATUS(status) == 127)
+    return AccessError("%s could not be run", key)
+        .Hint("Check its path, and that it is executable.");
   if (status != 0) return failed(absl::StrFormat("ended with status %d", WEXITSTATUS(status)));
   output.erase(output.find_last_not_of("\r\n") + 1);
   if (output.empty()) return failed("printed nothing");

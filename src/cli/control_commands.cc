@@ -20,8 +20,11 @@ absl::Status Drain(Context& context) {
                    context.arguments().Duration("--timeout", absl::Minutes(5)));
   Connections& connections = context.connections(health::kStatusTimeout);
   ASSIGN_OR_RETURN(const report::DrainReport report, control::Drain(connections, timeout));
-  context.Print(report, absl::StrFormat("Drained up to %s in %s.\n", report.drained_to_lsn(),
-                                        HumanDuration(absl::Seconds(report.waited_seconds()))));
+  context.Print(
+      report,
+      absl::StrFormat("Drained%s in %s.\n",
+                      report.drained_to_lsn().empty() ? "" : " up to " + report.drained_to_lsn(),
+                      HumanDuration(absl::Seconds(report.waited_seconds()))));
   return absl::OkStatus();
 }
 

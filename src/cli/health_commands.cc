@@ -193,8 +193,9 @@ absl::Status Doctor(Context& context) {
 
   if (options.purpose != Purpose::kGeneral) RETURN_IF_ERROR(RequireWalSource(context.config()));
   Connections& connections = context.connections(health::kStatusTimeout);
-  const report::DoctorReport report = health::JudgeDoctorFacts(
-      context.config(), options, health::GatherDoctorFacts(connections, options));
+  const health::DoctorFacts facts = health::GatherDoctorFacts(connections, options);
+  const report::DoctorReport report =
+      health::JudgeDoctorFacts(connections.config(), options, facts);
   context.json() ? context.Print(report, "") : ShowFindings(report, purpose);
   return report.healthy() ? absl::OkStatus() : AlreadyShown(Failure("a check found a problem"));
 }

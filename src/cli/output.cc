@@ -15,6 +15,10 @@ void PrintLines(std::FILE* stream, std::string_view text) {
   const std::string safe = absl::StrJoin(
       absl::StrSplit(ToAbsl(text), '\n'), "\n",
       [](std::string* out, absl::string_view line) { *out += Printable(ToStd(line)); });
+  if (stream == stderr) {
+    WriteToStderr(safe);
+    return;
+  }
   std::fputs(safe.c_str(), stream);
   std::fflush(stream);
 }

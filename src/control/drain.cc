@@ -43,9 +43,10 @@ absl::StatusOr<report::DrainReport> Drain(Connections& connections, absl::Durati
   const absl::Time start = MonotonicNow();
   const auto left = [&] { return start + timeout - MonotonicNow(); };
   ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
-  ASSIGN_OR_RETURN(const Lsn x, postgres::CaughtUpPosition(*connection));
-  ASSIGN_OR_RETURN(const uint64_t next_transaction, postgres::NextTransaction(*connection));
   const bool polled = connections.config().source() == Config::POLL;
+  // A server without logical replication may refuse the functions of the WAL.
+  ASSIGN_OR_RETURN(const Lsn x, polled ? Lsn{} : postgres::CaughtUpPosition(*connection));
+  ASSIGN_OR_RETURN(const uint64_t next_transaction, postgres::NextTransaction(*connection));
   health::StatusReader reader(connections.config(), connections.wiring(), connections.stop());
   report::Diagnosis::Bottleneck announced = report::Diagnosis::NONE;
   // A halt may be about to heal, as when the topic has just been created or the event skipped.
@@ -85,7 +86,7 @@ absl::StatusOr<report::DrainReport> Drain(Connections& connections, absl::Durati
       return Outage("interrupted");
   }
   report::DrainReport report;
-  report.set_drained_to_lsn(x.ToString());
+  if (!polled) report.set_drained_to_lsn(x.ToString());
   report.set_waited_seconds(absl::ToDoubleSeconds(MonotonicNow() - start));
   return report;
 }

@@ -25,7 +25,11 @@ absl::StatusOr<health::StatusFacts> FindRelay(Connections& connections) {
   RETURN_IF_ERROR(observed.server.status());
   if (connections.config().source() == Config::POLL) return observed;
   RETURN_IF_ERROR(relay::JudgeHistory(*observed.server, std::nullopt).status());
-  return observed;
+  return ConfigError("no relay is named %s", Quoted(connections.config().name()))
+      .Detail("The slot exists, but there is no checkpoint under that name.")
+      .Hint(
+          "Give the relay's own file with --config, or its name with --set name=NAME. For a slot "
+          "that walpost has not streamed from yet, run walpost init first.");
 }
 
 absl::StatusOr<report::OrderReport> Give(

@@ -39,9 +39,9 @@ WHERE d.classoid = 'pg_class'::regclass AND d.description LIKE 'walpost archive,
 constexpr const char* kSample = "ctid < '(4,0)' AND ctid > '(0,0)'";
 
 absl::StatusOr<ServerSettings> ReadSettings(Connection& connection) {
-  ASSIGN_OR_RETURN(const Result rows,
-                   connection.Query("SELECT name, setting FROM pg_settings WHERE category LIKE "
-                                    "'Replication%'"));
+  // By name, since their category is in the server's language.
+  ASSIGN_OR_RETURN(const Result rows, connection.Query("SELECT name, setting FROM pg_settings "
+                                                       "WHERE name ~ 'slot|standby|wal_senders'"));
   ServerSettings settings;
   for (const Result::Row row : rows) settings[row.Text(0)] = row.Text(1);
   return settings;
@@ -125,6 +125,7 @@ absl::StatusOr<PostgresFacts> AskPostgres(Connections& connections, TopicUse& to
     ASSIGN_OR_RETURN(facts.slots, setup::ListSlots(*connection));
     facts.replication = postgres::Replication::Open(config, connections.stop()).status();
   }
+  facts.parked = quarantine::CountParked(*connection, connections.config());
   RETURN_IF_ERROR(AddTables(connections, facts, topics));
   return facts;
 }

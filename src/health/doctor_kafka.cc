@@ -69,12 +69,14 @@ void CheckTopic(const TopicFacts& topic, const KafkaConfig& kafka, Findings& fin
                                     : "Unless the broker creates topics, create it, or set "
                                       "kafka.create_topics."));
   }
-  if (!topic.min_in_sync) {
-    return findings.Warn(
-        Failure("cannot read the settings of topic %s", name).Hint("Grant DescribeConfigs on it."));
+  if (!topic.settings_known) {
+    return findings.Warn(Failure("cannot read the settings of topic %s", name)
+                             .Hint("Grant DescribeConfigs on it, if the broker offers that."));
   }
-  // A single broker is a trial, and can do no better.
-  if (topic.info->brokers > 1 && std::min(*topic.min_in_sync, topic.info->replicas) < 2) {
+  // A single broker is a trial, and can do no better. One that has no such setting waits for a
+  // majority.
+  if (topic.info->brokers > 1 &&
+      std::min(topic.min_in_sync.value_or(2), topic.info->replicas) < 2) {
     findings.Warn(Failure("topic %s acknowledges a record that only one broker has", name)
                       .Detail("Losing that broker would lose events that the slot has let go of.")
                       .Hint("Give it 3 replicas and min.insync.replicas=2."));

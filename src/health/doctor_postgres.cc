@@ -237,6 +237,13 @@ void CheckUpgrade(const DoctorFacts& facts, Findings& findings) {
         Error(WithContext(observed.backlog->incomplete, "cannot tell that the slot is drained"))
             .Hint("%s", hint));
   }
+  if (const absl::StatusOr<uint64_t>& parked = facts.postgres->parked; !parked.ok()) {
+    findings.Fail(WithContext(parked.status(), "cannot tell that the quarantine is empty"));
+  } else if (*parked > 0) {
+    findings.Fail(Failure("events in quarantine: %s", HumanCount(*parked))
+                      .Detail("Their order cannot be kept on another cluster.")
+                      .Hint("Retry or drop them; see walpost quarantine list."));
+  }
   if (observed.writer) {
     findings.Fail(Failure("a transaction of %s is still writing", Quoted(observed.writer->name))
                       .Hint("%s", hint));

@@ -14,6 +14,8 @@ using report::Diagnosis;
 
 constexpr absl::Duration kLongestSilence = absl::Seconds(3);
 constexpr uint64_t kOvertakes = 3;
+// Fewer are one bad event and the next few of its key.
+constexpr uint64_t kMostParkedInARow = 10;
 // The flushed WAL can end within a record until the server's next snapshot record, 15 s later.
 constexpr absl::Duration kLongestStandstill = absl::Seconds(20);
 // The loop turns every second, unless it is waiting out one of its 10 s timeouts.
@@ -93,7 +95,7 @@ Diagnosis Health::FindBottleneck(absl::Time now) const {
                       Failure("paused on an operator's order").Hint("Run walpost resume."));
     case State::kStandby:
       if (!postgres_.ok()) return DiagnoseOutage(Diagnosis::POSTGRES, postgres_);
-      if (!kafka_.ok()) return DiagnoseOutage(Diagnosis::KAFKA, kafka_);
+      if (standby_.bottleneck() != Diagnosis::NONE) return standby_;
       break;
     case State::kStreaming:
       break;
@@ -132,6 +134,12 @@ Diagnosis Health::FindStall(absl::Time now) const {
     return Diagnose(Diagnosis::KAFKA,
                     Outage("Kafka is not acknowledging the relay's records")
                         .Hint("Check the brokers, their in-sync replicas, and the network."));
+  }
+  if (progress_.parked_in_a_row >= kMostParkedInARow && progress_.quarantined > 0) {
+    return Diagnose(
+        Diagnosis::QUARANTINE,
+        Failure("every new event is going into quarantine")
+            .Hint("See walpost quarantine list, mend the cause, and retry the events."));
   }
   if (overtakes_ >= kOvertakes && now - overtaken_ > kLongestSilence) {
     return Diagnose(Diagnosis::PARTITION,

@@ -38,8 +38,8 @@ class Health {
   void NoteServer(const absl::StatusOr<relay::ServerFacts>& server, absl::Time now);
   // What keeps rows from the slot, or from being sent in its stead.
   void NoteCoverage(absl::Status problem) { coverage_ = std::move(problem); }
-  // For a standby, which does not otherwise talk to Kafka.
-  void NoteKafka(absl::Status reached) { kafka_ = std::move(reached); }
+  // What would keep a standby from taking over, if anything.
+  void NoteStandby(report::Diagnosis obstacle) { standby_ = std::move(obstacle); }
 
   report::RelayStatus Judge(absl::Time now, absl::Time wall) const;
   // False if the loop has stopped turning, which only a restart mends.
@@ -62,7 +62,9 @@ class Health {
   absl::Status postgres_;
   absl::Status setup_;
   absl::Status coverage_;
-  absl::Status kafka_ = absl::UnavailableError("Kafka has not answered yet");
+  report::Diagnosis standby_ =
+      Diagnose(report::Diagnosis::RELAY,
+               absl::UnavailableError("the standby is checking that it could take over"));
   std::optional<relay::SlotFacts> slot_;
   Lsn wal_end_;
   // A WAL end that was seen at `unread_seen_` and that the stream has yet to reach.

@@ -15,29 +15,13 @@
 #include "health/metrics.h"
 #include "health/report_json.h"
 #include "health/roll_call.h"
-#include "kafka/admin.h"
+#include "health/standby_probe.h"
 #include "walpost/config.pb.h"
 
 namespace walpost::health {
 namespace {
 
 constexpr absl::Duration kInterval = absl::Seconds(1);
-constexpr absl::Duration kProbeTimeout = absl::Seconds(3);
-
-// Keeps `client` only while it works, so that new credentials are picked up.
-absl::Status ReachKafka(const ConfigProvider& provider, std::unique_ptr<kafka::Client>& client,
-                        const StopFlag& stop) {
-  ASSIGN_OR_RETURN(const Config config, provider());
-  if (client == nullptr) {
-    ASSIGN_OR_RETURN(client, kafka::Client::Open(config.kafka(), kafka::Client::Role::kAdmin));
-  }
-  kafka::Admin admin(*client, stop, kProbeTimeout);
-  absl::Status reached = config::StoresInPostgres(config)
-                             ? admin.ListTopics().status()
-                             : admin.Describe(config.kafka().checkpoint_topic()).status();
-  if (!reached.ok()) client.reset();
-  return reached;
-}
 
 // The relay logs its changes of state, but a stall changes none.
 void LogStall(const report::RelayStatus& status, std::string& logged) {
@@ -52,31 +36,30 @@ void LogStall(const report::RelayStatus& status, std::string& logged) {
 }  // namespace
 
 Monitor::Monitor(ConfigProvider provider, const Config& config, const outbox::Mapper& mapper,
-                 const char* destination)
+                 const Wiring& wiring)
     : provider_(std::move(provider)),
       name_(config.name()),
       connector_(config.debezium().connector().empty() ? name_ : config.debezium().connector()),
       encrypted_fields_(mapper.encrypted_fields()),
-      health_(MonotonicNow(), {destination, config::SendsToKafka(config),
+      health_(MonotonicNow(), {wiring.destination(config).name, config::SendsToKafka(config),
                                config::StoresInPostgres(config), config.source() == Config::POLL}) {
 }
 
 absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(const ConfigProvider& provider,
                                                         const outbox::Mapper& mapper,
-                                                        const char* destination) {
+                                                        const Wiring& wiring) {
   ASSIGN_OR_RETURN(const Config config, provider());
-  std::unique_ptr<Monitor> monitor(new Monitor(provider, config, mapper, destination));
+  std::unique_ptr<Monitor> monitor(new Monitor(provider, config, mapper, wiring));
   Monitor* const self = monitor.get();
   if (const std::string& listen = config.http().listen(); !listen.empty()) {
     ASSIGN_OR_RETURN(self->http_, HttpServer::Start(listen, [self](const HttpRequest& request) {
                        return self->Answer(request);
                      }));
     LOG(INFO) << "serving /healthz, /readyz, /status and /metrics on " << listen;
-  }
-  if (self->http_ != nullptr && config::SendsToKafka(config)) {
-    self->kafka_probe_.emplace([self](const StopFlag& stop) { self->ProbeKafka(stop); });
+    self->standby_probe_.emplace(
+        [self, &wiring](const StopFlag& stop) { self->ProbeStandby(wiring, stop); });
   } else {
-    self->health_.NoteKafka(absl::OkStatus());
+    self->health_.NoteStandby({});
   }
   self->counter_.emplace([self](const StopFlag& stop) { self->KeepCounting(stop); });
   self->roll_calls_.emplace([self](const StopFlag& stop) {
@@ -177,18 +160,19 @@ absl::Status Monitor::AnswerRollCalls(const StopFlag& stop) {
   }
 }
 
-void Monitor::ProbeKafka(const StopFlag& stop) {
-  std::unique_ptr<kafka::Client> client;
+void Monitor::ProbeStandby(const Wiring& wiring, const StopFlag& stop) {
+  std::optional<StandbyProbe> probe;
   for (relay::State state = relay::State::kStarting;
        stop.Sleep(state == relay::State::kStarting ? kInterval / 10 : kInterval);) {
     state = Snapshot().progress().state;
     if (state != relay::State::kStandby) {
-      client.reset();
+      probe.reset();
       continue;
     }
-    absl::Status reached = ReachKafka(provider_, client, stop);
+    if (!probe) probe.emplace(provider_, wiring, stop);
+    report::Diagnosis obstacle = probe->Look();
     const std::scoped_lock lock(mutex_);
-    health_.NoteKafka(std::move(reached));
+    health_.NoteStandby(std::move(obstacle));
   }
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/worker.h"
+#include "command/wiring.h"
 #include "config/provider.h"
 #include "health/health.h"
 #include "health/http_server.h"
@@ -20,7 +21,7 @@ class Monitor {
  public:
   static absl::StatusOr<std::unique_ptr<Monitor>> Start(const ConfigProvider& provider,
                                                         const outbox::Mapper& mapper,
-                                                        const char* destination);
+                                                        const Wiring& wiring);
 
   // Call at each turn of the relay's loop, and at least once a second. It costs a short copy.
   void Publish(const relay::Progress& progress);
@@ -30,13 +31,13 @@ class Monitor {
 
  private:
   Monitor(ConfigProvider provider, const Config& config, const outbox::Mapper& mapper,
-          const char* destination);
+          const Wiring& wiring);
   Health Snapshot() const;
   report::RelayStatus Judge(const Health& health) const;
   HttpResponse Answer(HttpRequest request) const;
   void KeepCounting(const StopFlag& stop);
   absl::Status AnswerRollCalls(const StopFlag& stop);
-  void ProbeKafka(const StopFlag& stop);
+  void ProbeStandby(const Wiring& wiring, const StopFlag& stop);
 
   const ConfigProvider provider_;
   const std::string name_;
@@ -53,7 +54,7 @@ class Monitor {
   std::unique_ptr<HttpServer> http_;
   std::optional<Worker> counter_;
   std::optional<Worker> roll_calls_;
-  std::optional<Worker> kafka_probe_;
+  std::optional<Worker> standby_probe_;
 };
 
 }  // namespace walpost::health

@@ -293,8 +293,9 @@ report::StatusReport StatusReader::Read() {
       peeked_ = observed;
     }
   }
+  report::StatusReport report = JudgeStatus(connections_->config(), observed);
   if (!observed.server.ok() || !observed.control.ok()) connections_.reset();
-  return JudgeStatus(config_, observed);
+  return report;
 }
 
 }  // namespace walpost::health

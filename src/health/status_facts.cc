@@ -9,6 +9,8 @@
 #include "config/control.h"
 #include "outbox/event_name.h"
 #include "polling/unsent.h"
+#include "postgres/conninfo.h"
+#include "setup/first_config.h"
 
 namespace walpost::health {
 namespace {
@@ -115,6 +117,7 @@ void DescribeTopics(kafka::Admin& admin, const TopicUse& use, std::vector<TopicF
       return;
     }
     if (settings.ok()) {
+      topic.settings_known = true;
       topic.min_in_sync = NumberIn<int>((*settings)["min.insync.replicas"]);
       topic.max_bytes = NumberIn<size_t>((*settings)["max.message.bytes"]);
       topic.cleanup_policy = (*settings)["cleanup.policy"];
@@ -127,7 +130,9 @@ const RelayAnswer* StatusFacts::active() const {
   return relays.empty() || relays.front().status.state() == "standby" ? nullptr : &relays.front();
 }
 
-StatusFacts GatherStatusFacts(Connections& connections) {
+namespace {
+
+StatusFacts Gather(Connections& connections) {
   StatusFacts observed;
   // The two threads use different members of `connections`.
   std::future control = std::async(std::launch::async, &Connections::ReadControl, &connections);
@@ -145,6 +150,41 @@ StatusFacts GatherStatusFacts(Connections& connections) {
                           .oldest = observed.now - unsent->age.value_or(absl::ZeroDuration())};
     }
   }
+  return observed;
+}
+
+bool IsUnknown(const StatusFacts& observed) {
+  return observed.server.ok() && observed.control.ok() && !observed.control->checkpoint &&
+         observed.relays.empty();
+}
+
+absl::StatusOr<std::string> NameFromInit(Connections& connections) {
+  Config unnamed = connections.config();
+  unnamed.clear_name();
+  ASSIGN_OR_RETURN(const std::string usual, postgres::RelayName(unnamed));
+  if (usual != connections.config().name()) return Failure("the relay has a name of its own");
+  ASSIGN_OR_RETURN(
+      const postgres::Result system,
+      (*connections.Postgres())->Query("SELECT system_identifier FROM pg_control_system()"));
+  return setup::NameOnSystem(usual, static_cast<uint64_t>(system[0].Int(0)));
+}
+
+}  // namespace
+
+StatusFacts GatherStatusFacts(Connections& connections) {
+  StatusFacts observed = Gather(connections);
+  if (!IsUnknown(observed)) return observed;
+  // An operator may have the servers' addresses at hand, but not the file that init wrote.
+  const absl::StatusOr<std::string> name = NameFromInit(connections);
+  if (!name.ok()) return observed;
+  const Config given = connections.config();
+  Config named = given;
+  named.set_name(*name);
+  connections.Reconfigure(std::move(named));
+  if (StatusFacts found = Gather(connections);
+      found.server.ok() && found.control.ok() && !IsUnknown(found))
+    return found;
+  connections.Reconfigure(given);
   return observed;
 }
 

@@ -36,6 +36,7 @@ struct TopicFacts {
   LargestEvent largest;
   absl::StatusOr<kafka::TopicInfo> info;
   // These are empty where the ACLs or the client library do not let us ask.
+  bool settings_known = false;
   std::optional<int> min_in_sync;
   std::optional<size_t> max_bytes;
   std::string cleanup_policy;
@@ -70,7 +71,8 @@ struct StatusFacts {
 };
 
 absl::StatusOr<std::vector<RelayAnswer>> AskRelays(Connections& connections);
-// Asks the two servers side by side.
+// Asks the two servers side by side. If no relay has the default name, but one has the name that
+// init would give it, the connections take on that name.
 StatusFacts GatherStatusFacts(Connections& connections);
 // Fills in the backlog, and the topics that it goes to.
 void AddBacklog(Connections& connections, StatusFacts& observed);

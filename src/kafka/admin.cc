@@ -4,7 +4,7 @@
 #include <span>
 
 #include "absl/strings/str_replace.h"
-#include "base/clock.h"
+#include "base/retry.h"
 #include "base/status.h"
 #include "base/text.h"
 
@@ -62,13 +62,13 @@ absl::StatusOr<std::vector<TopicInfo>> Admin::ListTopics() {
 }
 
 absl::StatusOr<TopicInfo> Admin::AwaitTopic(const std::string& topic, absl::Duration patience) {
-  const absl::Time start = MonotonicNow();
-  while (true) {
-    ASSIGN_OR_RETURN(TopicInfo info, Describe(topic));
-    const absl::Duration waited = MonotonicNow() - start;
-    if (info.partitions > 0 || waited >= patience) return info;
-    if (!stop_.Sleep(absl::Milliseconds(3) + waited / 8)) return Outage("interrupted");
-  }
+  TopicInfo info;
+  const auto exists = [&]() -> absl::StatusOr<bool> {
+    ASSIGN_OR_RETURN(info, Describe(topic));
+    return info.partitions > 0;
+  };
+  RETURN_IF_ERROR(Await(stop_, patience, exists).status());
+  return info;
 }
 
 absl::StatusOr<Event> Admin::Request(
@@ -86,6 +86,10 @@ absl::StatusOr<Event> Admin::Request(
     return result == nullptr ? RD_KAFKA_RESP_ERR__TIMED_OUT : RD_KAFKA_RESP_ERR_NO_ERROR;
   }));
   const rd_kafka_resp_err_t code = rd_kafka_event_error(result.get());
+  // Callers do without what is not offered, as they do without what is not granted.
+  if (code == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE ||
+      code == RD_KAFKA_RESP_ERR_UNSUPPORTED_VERSION)
+    return AccessError("cannot %s: the broker does not offer that", doing);
   if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return client_.Explain(code, doing);
   return result;
 }

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/clock.h"
 #include "base/logging.h"
@@ -54,7 +56,16 @@ bool IsNoAnswer(rd_kafka_resp_err_t code) {
 Client::Client(const KafkaConfig& config, Role role)
     : role_(role),
       brokers_(absl::StrJoin(config.brokers(), ",")),
-      token_command_(config.token_command()) {}
+      token_command_(config.token_command()) {
+  const auto extensions = config.properties().find("sasl.oauthbearer.extensions");
+  if (extensions == config.properties().end()) return;
+  for (const absl::string_view pair :
+       absl::StrSplit(extensions->second, ',', absl::SkipWhitespace())) {
+    const std::pair<std::string, std::string> parts = absl::StrSplit(pair, absl::MaxSplits('=', 1));
+    token_extensions_.emplace_back(absl::StripAsciiWhitespace(parts.first));
+    token_extensions_.emplace_back(absl::StripAsciiWhitespace(parts.second));
+  }
+}
 
 absl::StatusOr<std::unique_ptr<Client>> Client::Open(const KafkaConfig& config, Role role,
                                                      const Properties& defaults,
@@ -123,19 +134,26 @@ Client::~Client() {
 }
 
 void Client::RefreshToken(rd_kafka_t* handle, const char* /*config*/, void* client) {
+  Client& self = *static_cast<Client*>(client);
   const absl::StatusOr<std::string> token =
-      RunSecretCommand("kafka.token_command", static_cast<Client*>(client)->token_command_);
+      RunSecretCommand("kafka.token_command", self.token_command_);
   if (!token.ok()) {
+    if (const std::scoped_lock lock(self.mutex_); AccessError.Is(token.status()))
+      self.login_error_ = token.status();
     rd_kafka_oauthbearer_set_token_failure(handle, MessageOf(token.status()).c_str());
     return;
   }
   MaskSecrets({*token});
+  std::vector<const char*> extensions;
+  for (const std::string& text : self.token_extensions_) extensions.push_back(text.c_str());
   std::array<char, 256> error{};
-  if (rd_kafka_oauthbearer_set_token(
-          handle, token->c_str(), absl::ToUnixMillis(absl::Now() + kTokenLifetime), "walpost",
-          nullptr, 0, error.data(), error.size()) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+  if (rd_kafka_oauthbearer_set_token(handle, token->c_str(),
+                                     absl::ToUnixMillis(absl::Now() + kTokenLifetime), "walpost",
+                                     extensions.data(), extensions.size(), error.data(),
+                                     error.size()) != RD_KAFKA_RESP_ERR_NO_ERROR) {
     rd_kafka_oauthbearer_set_token_failure(
-        handle, "kafka.token_command printed something other than a token");
+        handle,
+        "kafka.token_command printed no token, or sasl.oauthbearer.extensions is malformed");
   }
 }
 
@@ -176,10 +194,10 @@ void Client::ForgetTrouble() {
 }
 
 absl::Status Client::Call(const std::string& doing, const StopFlag& stop, absl::Duration timeout,
-                          const std::function<rd_kafka_resp_err_t(int)>& call) {
+                          const std::function<rd_kafka_resp_err_t(int)>& call,
+                          absl::Duration longest_try) {
   const absl::Time start = MonotonicNow();
-  for (absl::Duration slice = absl::Milliseconds(250);;
-       slice = std::min(2 * slice, absl::Seconds(2))) {
+  for (absl::Duration slice = absl::Milliseconds(250);; slice = std::min(2 * slice, longest_try)) {
     const absl::Time began = MonotonicNow();
     slice = std::clamp(start + timeout - began, absl::Milliseconds(1), slice);
     const rd_kafka_resp_err_t code = call(static_cast<int>(absl::ToInt64Milliseconds(slice)));

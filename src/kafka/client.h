@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -58,10 +59,11 @@ class Client {
   // call it.
   Event NextDeliveries();
 
-  // Makes a blocking call again and again with short timeouts, so that `stop` and a refused login
-  // end it early. `doing` follows "could not".
+  // Makes a blocking call again and again with timeouts that start short, so that `stop` and a
+  // refused login end it early. `doing` follows "could not".
   absl::Status Call(const std::string& doing, const StopFlag& stop, absl::Duration timeout,
-                    const std::function<rd_kafka_resp_err_t(int timeout_ms)>& call);
+                    const std::function<rd_kafka_resp_err_t(int timeout_ms)>& call,
+                    absl::Duration longest_try = absl::Seconds(2));
 
   // An AccessError or an Outage, with what the connections have reported.
   absl::Status Explain(rd_kafka_resp_err_t code, const std::string& doing) const;
@@ -77,6 +79,7 @@ class Client {
   const Role role_;
   const std::string brokers_;
   const std::string token_command_;
+  std::vector<std::string> token_extensions_;  // Names and values in turn.
   rd_kafka_t* handle_ = nullptr;
   Queue queue_;
 

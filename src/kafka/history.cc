@@ -46,7 +46,7 @@ absl::Status SeekByTime(Client& client, const StopFlag& stop, absl::Time since,
                         std::vector<Range>& ranges) {
   if (ranges.empty() || since <= absl::UnixEpoch()) return absl::OkStatus();
   const std::string& topic = ranges.front().topic;
-  return client.Call("search topic " + Quoted(topic), stop, kDefaultTimeout, [&](int ms) {
+  const auto search = [&](int ms) {
     const Handle<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy> list(
         rd_kafka_topic_partition_list_new(static_cast<int>(ranges.size())));
     for (const Range& range : ranges) {
@@ -61,7 +61,9 @@ absl::Status SeekByTime(Client& client, const StopFlag& stop, absl::Time since,
         range.from = answer.offset < 0 ? range.end : answer.offset;
     }
     return code;
-  });
+  };
+  // Each try starts afresh, and a search of tiered storage can take many seconds.
+  return client.Call("search topic " + Quoted(topic), stop, kPatience, search, kPatience);
 }
 
 absl::Status History::Read(std::span<const Range> ranges,
@@ -108,7 +110,10 @@ absl::StatusOr<bool> History::IsCompacted(const std::string& topic) {
   // Either guess would do harm: one hides a loss, and the other sends superseded events again.
   if (AccessError.Is(settings.status())) {
     return AccessError("cannot tell whether compaction removed records of topic %s", Quoted(topic))
-        .Hint("Grant DescribeConfigs on it.");
+        .Detail("walpost %s.", MessageOf(settings.status()))
+        .Hint(
+            "Grant DescribeConfigs on it, or check by receipts alone with walpost verify "
+            "--receipts.");
   }
   RETURN_IF_ERROR(settings.status());
   return absl::StrContains((*settings)["cleanup.policy"], "compact");

@@ -43,6 +43,12 @@ absl::Status LoginError(rd_kafka_resp_err_t code, const std::string& text, int x
     return TlsError(text, x509_error).Detail("%s.", text);
   }
   if (code != RD_KAFKA_RESP_ERR__AUTHENTICATION) return absl::OkStatus();
+  // The same code comes with a connection that is lost during the login, with a token that could
+  // not be had, and with a managed broker's limit on logins. Those pass by themselves.
+  for (const char* passing :
+       {"Local: ", "Disconnected", "Failed to acquire", "token available", "Too many connects"}) {
+    if (absl::StrContains(text, passing)) return absl::OkStatus();
+  }
   const bool old_scram =
       rd_kafka_version() < kFirstWithScramFix && absl::StrContains(text, "SCRAM");
   return AccessError("Kafka did not accept the login")

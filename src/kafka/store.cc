@@ -50,7 +50,7 @@ absl::StatusOr<bool> Store::FindTopic() {
   absl::StatusOr<Properties> settings = admin_.Settings(topic());
   if (AccessError.Is(settings.status())) {
     LOG(WARNING) << "cannot check that topic " << Quoted(topic())
-                 << " is compacted: grant DescribeConfigs on it";
+                 << " is compacted: " << MessageOf(settings.status());
     return topic_found_ = true;
   }
   RETURN_IF_ERROR(settings.status());

@@ -18,8 +18,8 @@ namespace {
 constexpr absl::Duration kCreationPatience = absl::Seconds(5);
 // For a topic whose retention cannot be read.
 constexpr int64_t kCautiousStaleMs = 10 * 60 * 1000;
-// The broker's default for max.message.bytes.
-constexpr size_t kUsualLargestBatch = 1'048'588;
+// Once it has been seen not to, every missing topic would hold up all other events for that long.
+constexpr absl::Duration kBriefPatience = absl::Milliseconds(100);
 
 absl::StatusOr<bool> AnyMatches(const google::protobuf::RepeatedPtrField<std::string>& patterns,
                                 const std::string& topic) {
@@ -44,36 +44,54 @@ absl::Status CreateAsConfigured(Admin& admin, const KafkaConfig& config, const s
                       {settings.config().begin(), settings.config().end()});
 }
 
-absl::StatusOr<int> CountPartitions(Admin& admin, const KafkaConfig& config,
-                                    const std::string& topic, bool first_time) {
-  ASSIGN_OR_RETURN(TopicInfo info, admin.Describe(topic));
-  if (info.partitions > 0) return info.partitions;
-  if (config.has_create_topics()) {
-    const absl::Status created = CreateAsConfigured(admin, config, topic);
-    if (ConfigError.Is(created))
-      return Undeliverable("%s", MessageOf(created)).Hint("%s", HintOf(created));
-    RETURN_IF_ERROR(created);
-  }
-  if (first_time || config.has_create_topics()) {
-    ASSIGN_OR_RETURN(info, admin.AwaitTopic(topic, kCreationPatience));
-  }
-  if (info.partitions > 0) return info.partitions;
+absl::Status Missing(const std::string& topic) {
   return Undeliverable("topic %s does not exist", Quoted(topic))
       .Hint("Create it, and walpost carries on; or set kafka.create_topics.");
 }
 
+// The producer's question also asks for the topic to be created, and a role that may not do that is
+// told only that it lacks a right.
+absl::Status ExplainDenial(const KafkaConfig& config, const std::string& topic,
+                           const absl::Status& denial, const StopFlag& stop) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Client> client,
+                   Client::Open(config, Client::Role::kAdmin));
+  ASSIGN_OR_RETURN(const TopicInfo info, Admin(*client, stop).Describe(topic));
+  return info.partitions == 0 ? Missing(topic) : denial;
+}
+
 }  // namespace
 
+absl::StatusOr<int> TopicDirectory::CountPartitions(Admin& admin, const std::string& topic,
+                                                    bool first_time, const StopFlag& stop) {
+  absl::StatusOr<TopicInfo> info = admin.Describe(topic);
+  if (AccessError.Is(info.status())) return ExplainDenial(config_, topic, info.status(), stop);
+  RETURN_IF_ERROR(info.status());
+  if (info->partitions > 0) return info->partitions;
+  if (config_.has_create_topics()) {
+    const absl::Status created = CreateAsConfigured(admin, config_, topic);
+    if (ConfigError.Is(created) || AccessError.Is(created))
+      return Undeliverable("%s", MessageOf(created)).Hint("%s", HintOf(created));
+    RETURN_IF_ERROR(created);
+    info = admin.AwaitTopic(topic, kCreationPatience);
+  } else if (first_time) {
+    info = admin.AwaitTopic(topic, broker_creates_ ? kCreationPatience : kBriefPatience);
+    if (info.ok()) broker_creates_ = info->partitions > 0;
+  }
+  RETURN_IF_ERROR(info.status());
+  if (info->partitions == 0) return Missing(topic);
+  return info->partitions;
+}
+
 TopicDirectory::Topic TopicDirectory::LookUp(const std::string& name, bool first_time,
-                                             const StopFlag& stop) const {
+                                             const StopFlag& stop) {
   Topic topic{TopicHandle(rd_kafka_topic_new(client_.get(), name.c_str(), nullptr))};
   Admin admin(client_, stop);
-  const absl::StatusOr<int> partitions = CountPartitions(admin, config_, name, first_time);
+  const absl::StatusOr<int> partitions = CountPartitions(admin, name, first_time, stop);
   topic.problem = partitions.status();
   topic.partitions = partitions.value_or(0);
-  // Reading settings takes an ACL that producing does not, so a guess must do without it.
-  const auto configured = config_.properties().find("message.max.bytes");
-  std::string limit = configured == config_.properties().end() ? "" : configured->second;
+  // Reading settings takes an ACL that producing does not. Without it, the broker says what is too
+  // large.
+  std::string limit;
   topic.stale_ms = kCautiousStaleMs;
   if (absl::StatusOr<Properties> settings;
       partitions.ok() && (settings = admin.Settings(name)).ok()) {
@@ -86,7 +104,7 @@ TopicDirectory::Topic TopicDirectory::LookUp(const std::string& name, bool first
         << "topic " << Quoted(name)
         << " is compacted, so Kafka will keep only each key's last event";
   }
-  if (!absl::SimpleAtoi(limit, &topic.largest_batch)) topic.largest_batch = kUsualLargestBatch;
+  if (!absl::SimpleAtoi(limit, &topic.largest_batch)) topic.largest_batch = SIZE_MAX;
   topic.checked = MonotonicNow();
   return topic;
 }

@@ -7,6 +7,7 @@
 
 #include "absl/container/node_hash_map.h"
 #include "base/worker.h"
+#include "kafka/admin.h"
 #include "kafka/client.h"
 #include "walpost/config.pb.h"
 
@@ -37,12 +38,15 @@ class TopicDirectory {
   size_t partitions() const { return partitions_; }
 
  private:
-  Topic LookUp(const std::string& name, bool first_time, const StopFlag& stop) const;
+  Topic LookUp(const std::string& name, bool first_time, const StopFlag& stop);
+  absl::StatusOr<int> CountPartitions(Admin& admin, const std::string& topic, bool first_time,
+                                      const StopFlag& stop);
 
   Client& client_;
   const KafkaConfig& config_;
   absl::node_hash_map<std::string, Topic> topics_;
   size_t partitions_ = 0;
+  bool broker_creates_ = true;  // For all that the look-ups have shown.
   Mailbox<std::pair<std::string, Topic>> found_;
   std::optional<Worker> looking_;
 };

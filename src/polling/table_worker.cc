@@ -76,8 +76,6 @@ absl::StatusOr<relay::PolledTable::Opened> TableWorker::Shift::Begin(const StopF
   }
   // For the trigger of sql/notify.sql. This also frees the keys of a poller that is frozen.
   RETURN_IF_ERROR(connection_.Listen("walpost"));
-  // And this those of one that has gone while waiting for a lock. Not every server can do it.
-  connection_.Execute("SET client_connection_check_interval = '1s'").IgnoreError();
   ASSIGN_OR_RETURN(opened.last_parked, LastParked());
   if (opened.last_parked || config_.delivery().on_undeliverable() == DeliveryConfig::QUARANTINE) {
     const auto take_all = [&]() -> absl::StatusOr<bool> {

@@ -27,10 +27,14 @@ constexpr const char* kSessionSettings =
     "SET DateStyle = 'ISO'; SET TimeZone = 'UTC'; SET IntervalStyle = 'postgres';"
     "SET bytea_output = 'hex'; SET extra_float_digits = 3; SET standard_conforming_strings = on;"
     "SET client_min_messages = 'warning'; SET statement_timeout = 0; SET idle_session_timeout = 0;"
-    "SET idle_in_transaction_session_timeout = 0; SET jit = off;"
+    "SET idle_in_transaction_session_timeout = 0; SET lock_timeout = 0; SET jit = off;"
+    "SET array_nulls = on; SET transform_null_equals = off; SET quote_all_identifiers = off;"
+    "SET row_security = on; SET exit_on_error = off;"
     "SET default_transaction_isolation = 'read committed';"
     // If our machine vanishes, its locks must pass to a standby in seconds, not hours.
-    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;";
+    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;"
+    // A query that waits for a lock would otherwise outlive us. Only some systems can check.
+    "SELECT set_config('client_connection_check_interval', '1s', false) WHERE version() ~ 'linux';";
 
 absl::StatusOr<Conninfo> Options(const PostgresConfig& config, Connection::Kind kind) {
   ASSIGN_OR_RETURN(Conninfo options, ParseUrl(config.url()));
@@ -42,7 +46,9 @@ absl::StatusOr<Conninfo> Options(const PostgresConfig& config, Connection::Kind 
   }
   if (const auto password = options.find("password"); password != options.end())
     MaskSecrets({password->second});
-  options["replication"] = kind == Connection::Kind::kReplication ? "database" : "false";
+  // A pooler refuses this parameter whatever its value.
+  options.erase("replication");
+  if (kind == Connection::Kind::kReplication) options["replication"] = "database";
   options["target_session_attrs"] = kind == Connection::Kind::kSqlOnStandby ? "standby" : "primary";
   // A peer that vanishes without a word must not look like a quiet one.
   options.merge(Conninfo{{"fallback_application_name", "walpost"},

@@ -57,7 +57,7 @@ const Checkpoint& Checkpointer::Start(absl::Time now) {
 }
 
 void Checkpointer::Stored() {
-  sealed_ = false;
+  sealed_at_ = absl::InfiniteFuture();
   confirmable_ = *std::exchange(storing_, std::nullopt);
   covered_ = Covered(next_, streams_messages_);
 }

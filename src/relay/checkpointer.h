@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -29,8 +30,9 @@ class Checkpointer {
   // The stream has come this far.
   void Advance(Lsn position) { pace_.Advance(position); }
   // No record may be sent until the next checkpoint is stored, since that commits them.
-  void Seal() { sealed_ = true; }
-  bool sealed() const { return sealed_; }
+  void Seal(absl::Time now) { sealed_at_ = std::min(sealed_at_, now); }
+  bool sealed() const { return sealed_at_ != absl::InfiniteFuture(); }
+  absl::Time sealed_at() const { return sealed_at_; }
   // The checkpoint to store now.
   const Checkpoint& Start(absl::Time now);
   void Stored();
@@ -48,7 +50,7 @@ class Checkpointer {
   const AckLedger& ledger_;
   const bool streams_messages_;
   IdlePace pace_;
-  bool sealed_ = false;
+  absl::Time sealed_at_ = absl::InfiniteFuture();
   Checkpoint next_;
   bool amended_ = true;  // A new generation announces itself at once.
   absl::Time started_ = absl::InfinitePast();

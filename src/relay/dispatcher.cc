@@ -70,6 +70,10 @@ absl::Status Dispatcher::Offer() {
   if (!may_send() || now_ < offer_again_ || (quarantine_ && quarantine_->next() != nullptr))
     return absl::OkStatus();
   if (ledger_.bytes() >= context_.options.buffer_bytes) return absl::OkStatus();
+  if (context_.options.exactly_once && ledger_.bytes() >= context_.window.bytes()) {
+    context_.window.NoteFull();
+    return absl::OkStatus();
+  }
   const Position position = cursor_.position();
   if ((context_.barrier && position >= *context_.barrier) ||
       ledger_.receipts().size() >= kMostUnstoredReceipts) [[unlikely]] {
@@ -98,7 +102,9 @@ absl::Status Dispatcher::Offer() {
   const absl::StatusOr<bool> taken = Send(record_, position, ledger_.next_ticket());
   if (!taken.ok()) [[unlikely]]
     return Reject(taken.status(), Lacks::kNothing);
-  if (*taken) Enter(record_.size() + kRecordOverhead, record_.receipt);
+  if (!*taken) return absl::OkStatus();
+  context_.progress.parked_in_a_row = 0;
+  Enter(record_.size() + kRecordOverhead, record_.receipt);
   return absl::OkStatus();
 }
 
@@ -211,6 +217,7 @@ void Dispatcher::Park(std::string problem, Lacks lacks) {
   if (event.id.empty()) event.id = event.position.ToString();
   event.problem = std::move(problem);
   event.lacks = lacks;
+  ++context_.progress.parked_in_a_row;
   event.polled_row = context_.source.HandOver();
   quarantine_->Park(std::move(event), Enter(record_.size() + kRecordOverhead));
 }
@@ -233,7 +240,9 @@ void Dispatcher::ClearHalt(Position passed) {
 void Dispatcher::TakeReleasedAcks(std::vector<Ticket>& acked) {
   const size_t released = quarantine_ ? quarantine_->TakeAcks(acked, ledger_.receipts()) : 0;
   context_.progress.delivered += released;
-  if (released > 0) checkpointer_.Amend();
+  if (released == 0) return;
+  context_.progress.parked_in_a_row = 0;
+  checkpointer_.Amend();
 }
 
 void Dispatcher::NoteStoring() {

@@ -35,7 +35,8 @@ struct Progress {
 
   uint64_t delivered = 0;
   uint64_t skipped = 0;
-  uint64_t quarantined = 0;  // Events that are parked now.
+  uint64_t quarantined = 0;      // Events that are parked now.
+  uint64_t parked_in_a_row = 0;  // With no event sent between them.
   uint64_t reconnects = 0;
   LatencyHistogram latency;
 

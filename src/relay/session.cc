@@ -57,6 +57,9 @@ void Session::Step() {
   UpdateProgress();
   CheckStalls();
   if (winding_down() && (drained() || now_ >= end_by_)) phase_ = Phase::kEnded;
+  // The transaction is given up, perhaps for having taken too long.
+  if (ended() && checkpointer_.sealed())
+    context_.window.NoteAbort(now_ - checkpointer_.sealed_at());
 }
 
 void Session::Work() {
@@ -136,6 +139,7 @@ void Session::CollectControlNews() {
   if (news.receipts_allowed) WindDown(absl::OkStatus(), kFailureGrace);
   if (!news.checkpoint_stored) return;
   if (!dispatcher_.in_flight()) last_answer_ = now_;
+  if (checkpointer_.sealed()) context_.window.NoteCommit(now_ - checkpointer_.sealed_at());
   checkpointer_.Stored();
   dispatcher_.NoteStored();
   context_.progress.delivered += std::exchange(unrecorded_, 0);
@@ -249,7 +253,7 @@ void Session::StoreCheckpoint() {
     checkpointer_.Amend().set_deleted_rows(std::exchange(deletions_, std::nullopt)->second);
   if (checkpointer_.storing() || (!checkpointer_.sealed() && now_ < CheckpointDue())) return;
   if (context_.options.exactly_once) {
-    checkpointer_.Seal();
+    checkpointer_.Seal(now_);
     if (!ledger_.empty()) return;
   }
   std::vector<ReceiptBatch> receipts = ledger_.receipts().Take();

@@ -11,6 +11,7 @@
 #include "relay/quarantine_store.h"
 #include "relay/refusals.h"
 #include "relay/source.h"
+#include "relay/transaction_window.h"
 
 namespace walpost::relay {
 
@@ -34,6 +35,7 @@ struct SessionContext {
   Progress progress;
   ControlState control;
   std::optional<Position> barrier;  // No event from here on is sent.
+  TransactionWindow window{options.buffer_bytes};
   Refusals refusals;
   std::optional<Halt> halt;
   // How long the server may stay silent. It grows each time that it runs out, since an older

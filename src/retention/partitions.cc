@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
+#include "base/units.h"
 #include "format/pg_text.h"
 #include "postgres/errors.h"
 #include "postgres/quote.h"
@@ -51,6 +52,41 @@ SELECT NULL, left($2, 45) || '_p' ||
 FROM plan,
      generate_series(start, now() + least(greatest('7 days', 2 * width), 200 * width), width) low
 WHERE low + width > now() ORDER BY low)sql";
+
+// PostgreSQL reads the whole default partition while writers wait. This much takes under 50 ms.
+constexpr int64_t kLargestDefaultBytes = 16 << 20;
+
+// Of the newest sibling: its replica identity and storage parameters, which a partition does not
+// get from its parent. An index is matched through the parent's index. Also the default's size.
+constexpr const char* kSiblings = R"sql(
+SELECT c.relreplident, array_to_string(c.reloptions, ', '),
+       (SELECT up.inhparent FROM pg_index x JOIN pg_inherits up ON up.inhrelid = x.indexrelid
+        WHERE x.indrelid = c.oid AND x.indisreplident),
+       (SELECT sum(pg_relation_size(relid)) FROM pg_partitioned_table, pg_partition_tree(partdefid)
+        WHERE partrelid = $1 AND partdefid <> 0)
+FROM pg_class c WHERE c.oid = coalesce(
+  (SELECT max(inhrelid) FROM pg_inherits JOIN pg_class k ON k.oid = inhrelid
+   WHERE inhparent = $1 AND k.relkind = 'r'), $1))sql";
+
+enum SiblingColumn : uint8_t { kIdentity, kOptions, kIdentityIndex, kDefaultBytes };
+
+absl::Status TakeAfter(postgres::Connection& connection, const std::string& partition,
+                       const postgres::Result::Row& sibling) {
+  const auto alter = [&](const std::string& change) {
+    return connection.Execute("ALTER TABLE " + partition + " " + change);
+  };
+  if (!sibling.IsNull(kOptions)) RETURN_IF_ERROR(alter("SET (" + sibling.Text(kOptions) + ")"));
+  if (sibling.View(kIdentity) == "d") return absl::OkStatus();
+  if (sibling.View(kIdentity) == "n") return alter("REPLICA IDENTITY NOTHING");
+  ASSIGN_OR_RETURN(const postgres::Result index,
+                   connection.Query(R"sql(
+      SELECT relname FROM pg_inherits JOIN pg_index ON indexrelid = inhrelid
+      JOIN pg_class ON oid = indexrelid WHERE inhparent = $1::oid AND indrelid = $2::regclass)sql",
+                                    {absl::StrCat(sibling.Oid(kIdentityIndex)), partition}));
+  // An index that only the sibling has cannot be copied, and FULL keeps its writers working.
+  return alter(index.empty() ? "REPLICA IDENTITY FULL"
+                             : "REPLICA IDENTITY USING INDEX " + Identifier(index[0].View(0)));
+}
 
 }  // namespace
 
@@ -115,10 +151,18 @@ std::string DatePartitions::RowsOf(const Partition& partition) const {
 }
 
 absl::Status DatePartitions::Create(const Partition& partition) {
+  ASSIGN_OR_RETURN(const postgres::Result sibling,
+                   connection_.Query(kSiblings, {absl::StrCat(selection_.table.oid)}));
+  if (const int64_t bytes = sibling[0].Int(kDefaultBytes); bytes > kLargestDefaultBytes) {
+    return InUse("the default partition takes %s, and writers would wait while it was read",
+                 HumanSize(bytes))
+        .Hint("Once it is pruned, shrink it with VACUUM; or create the partition at a quiet time.");
+  }
   return InBriefTransaction(connection_, kLockTimeout, [&] {
     RETURN_IF_ERROR(connection_.Execute(absl::StrFormat(
         "CREATE TABLE %s PARTITION OF %s FOR VALUES FROM (%s) TO (%s)", partition.Sql(),
         selection_.table.Sql(), Literal(partition.from), Literal(partition.to))));
+    RETURN_IF_ERROR(TakeAfter(connection_, partition.Sql(), sibling[0]));
     return postgres::RestrictToOutboxReaders(connection_, {&selection_.table, 1},
                                              {partition.Sql()});
   });

@@ -101,8 +101,9 @@ absl::Status Pruner::TendPartitions(const Selection& selection, Table& table) {
       continue;
     }
     if (Outage.Is(created)) return created;
-    report_.add_notes(absl::StrFormat("Partition %s was not created: %s.",
-                                      Quoted(partition.Display()), MessageOf(created)));
+    report_.add_notes(absl::StrFormat("Partition %s was not created: %s.%s",
+                                      Quoted(partition.Display()), MessageOf(created),
+                                      InUse.Is(created) ? " " + HintOf(created) : ""));
     // The next run goes on from the newest, so only rows in the default partition excuse a hole.
     if (postgres::SqlState(created) != "23514") break;
   }

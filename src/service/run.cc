@@ -66,9 +66,8 @@ absl::Status RunRelay(const ConfigProvider& provider, const RunOptions& options,
     RETURN_IF_ERROR(kafka::Client::Open(config.kafka(), kafka::Client::Role::kAdmin).status());
   LOG(INFO) << "starting relay " << Quoted(config.name()) << ", walpost " << Version();
 
-  ASSIGN_OR_RETURN(
-      const std::unique_ptr<health::Monitor> monitor,
-      health::Monitor::Start(provider, *mapper, RealWiring().destination(config).name));
+  ASSIGN_OR_RETURN(const std::unique_ptr<health::Monitor> monitor,
+                   health::Monitor::Start(provider, *mapper, RealWiring()));
   const Wakeup wakeup;
   const Outlet outlet = MakeOutlet(config, provider, wakeup);
   const bool polls = config.source() == Config::POLL;

@@ -16,6 +16,10 @@
 
 namespace walpost::setup {
 
+std::string NameOnSystem(const std::string& usual, uint64_t system_id) {
+  return absl::StrFormat("%s.%08x", usual, static_cast<uint32_t>(system_id ^ system_id >> 32));
+}
+
 absl::StatusOr<std::string> UniqueName(Connections& connections, const StreamFacts& stream) {
   Config unnamed = connections.config();
   unnamed.clear_name();
@@ -26,7 +30,7 @@ absl::StatusOr<std::string> UniqueName(Connections& connections, const StreamFac
       (stored && stored->origin().system_id() == system_id)) {
     return connections.config().name();
   }
-  return absl::StrFormat("%s.%08x", usual, static_cast<uint32_t>(system_id ^ system_id >> 32));
+  return NameOnSystem(usual, system_id);
 }
 
 absl::StatusOr<std::string> RecogniseTables(postgres::Connection& connection,

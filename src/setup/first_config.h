@@ -8,6 +8,9 @@
 // The configuration that `init` works out, and writes down, for a user who has no file.
 namespace walpost::setup {
 
+// The name that init gives a relay whose default name is `usual`.
+std::string NameOnSystem(const std::string& usual, uint64_t system_id);
+
 // A name that another server's relay would not have. It depends only on the server, so a second
 // `init` elsewhere finds the first one's checkpoint.
 absl::StatusOr<std::string> UniqueName(Connections& connections, const StreamFacts& stream);

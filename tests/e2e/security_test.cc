@@ -74,7 +74,9 @@ TEST_F(SecurityTest, PostgresWithVerifyFullScramAndAClientCertificate) {
   walpost().flags[1] = login("127.0.0.1", "client");
   DeliverOne({{"postgres.password_command", "echo marker-one"}});
   ExpectError({"run", "--set", "postgres.password=wrong"}, 2, "did not accept the password");
-  ExpectError({"run", "--set", "postgres.password_command=exit 7"}, 2, "status 7");
+  ExpectError({"run", "--set", "postgres.password_command=/no/such/command"}, 2,
+              "could not be run");
+  DeliverOne({{"postgres.password_command", "mkdir failed-once && exit 7; echo marker-one"}});
   ExpectError({"run", "--postgres", login("other.invalid", "client")}, 2, "another host name");
   ExpectError({"run", "--postgres", login("127.0.0.1", "expired")}, 2, "certificate has expired");
 
