@@ -18,6 +18,7 @@ CREATE TABLE IF NOT EXISTS public.walpost_receipts (
   relay          text        NOT NULL,
   stored_at      timestamptz NOT NULL,
   id             bigint      GENERATED ALWAYS AS IDENTITY,
+  destination    text        NOT NULL,  -- that took the events; empty for Kafka
   format_version integer     NOT NULL,
   kind           integer     NOT NULL,
   oldest_us      bigint,

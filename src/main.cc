@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -37,6 +39,10 @@ int main(int argc, char** argv) {
   // A core dump would hold passwords and payloads.
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
+  // Otherwise a socket would take the place of a closed one, and be written to.
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
   std::signal(SIGPIPE, SIG_IGN);
   walpost::StartLogging(walpost::LogLevel::kInfo, json);
 

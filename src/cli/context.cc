@@ -86,9 +86,8 @@ Connections& Context::connections(absl::Duration timeout) {
 }
 
 void Context::Print(const google::protobuf::Message& report, const std::string& text) const {
-  const bool holds_events =
-      config_.destination() == Config::STDOUT && connections_ && connections_->has_sent();
-  PrintLines(holds_events ? stderr : stdout, json() ? health::ReportJson(report) + "\n" : text);
+  PrintLines(stdout_has_events_ ? stderr : stdout,
+             json() ? health::ReportJson(report) + "\n" : text);
 }
 
 bool Context::Confirm(const std::string& consequence) const {

@@ -35,6 +35,8 @@ class Context {
   // `timeout` counts at the first call.
   Connections& connections(absl::Duration timeout = postgres::Connection::kDefaultTimeout);
 
+  // If events go to standard output, the report then goes to standard error.
+  void MaySendEvents() { stdout_has_events_ = config_.destination() == Config::STDOUT; }
   // Writes the command's result: the report with --json, else the text.
   void Print(const google::protobuf::Message& report, const std::string& text) const;
   // Asks on a terminal, unless --yes was given. A script is not asked.
@@ -46,6 +48,7 @@ class Context {
   std::unique_ptr<config::Loader> loader_;
   Config config_;
   bool has_config_file_ = false;
+  bool stdout_has_events_ = false;
   std::optional<Connections> connections_;
 };
 

@@ -37,7 +37,10 @@ std::string Headroom(const StatusReport& status) {
 void DrawRelays(const StatusReport& status, Screen& screen) {
   std::vector<std::string> standbys;
   for (const report::RelayStatus& relay : status.relays()) {
-    if (relay.state() == "standby" || &relay != &status.relays(0)) {
+    // Several pollers are active at once.
+    const bool active =
+        &relay == &status.relays(0) || (status.slot().empty() && relay.state() != "unknown");
+    if (relay.state() == "standby" || !active) {
       standbys.push_back(relay.host() + (relay.ready() ? "" : " (not ready)"));
       continue;
     }

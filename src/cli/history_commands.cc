@@ -63,6 +63,7 @@ absl::Status Verify(Context& context) {
   history::VerifyOptions options{.repair = arguments.Has("--repair"),
                                  .unproven = arguments.Has("--unproven"),
                                  .receipts_only = arguments.Has("--receipts")};
+  if (options.repair) context.MaySendEvents();
   if (options.unproven && !options.repair)
     return ConfigError("--unproven goes with --repair").Hint("See walpost verify --help.");
   if (options.receipts_only && options.repair)
@@ -122,6 +123,7 @@ absl::Status Trace(Context& context) {
 }
 
 absl::Status Replay(Context& context) {
+  context.MaySendEvents();
   const Arguments& arguments = context.arguments();
   const bool chosen = arguments.Has("--since") || arguments.Has("--id") || arguments.Has("--key");
   if (chosen == arguments.Has("--all")) {
@@ -153,6 +155,7 @@ absl::Status Replay(Context& context) {
 }
 
 absl::Status Recover(Context& context) {
+  context.MaySendEvents();
   const Arguments& arguments = context.arguments();
   history::RecoverOptions options{.dry_run = arguments.Has("--dry-run"),
                                   .new_cluster = arguments.Has("--new-cluster"),

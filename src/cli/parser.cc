@@ -20,8 +20,9 @@ void Declare(CLI::App& app, const std::vector<Flag>& flags, Options& options) {
       option->disable_flag_override();
     } else {
       // One value each time, or a repeatable flag would swallow the command that follows it.
-      option->expected(1)->allow_extra_args(false)->multi_option_policy(
-          CLI::MultiOptionPolicy::TakeAll);
+      option->expected(1)
+          ->allow_extra_args(flag.repeatable && !flag.name.starts_with("-"))
+          ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     }
     options.emplace_back(flag.name, option);
   }

@@ -48,11 +48,15 @@ std::string InitText(const report::InitReport& report, Config::Source source) {
 
 absl::Status Init(Context& context) {
   const Arguments& arguments = context.arguments();
+  if (context.config().postgres().existing_rows() == PostgresConfig::SEND &&
+      !arguments.Has("--dry-run"))
+    context.MaySendEvents();
   ASSIGN_OR_RETURN(
       const report::InitReport report,
       setup::Init(context.connections(),
                   {.create_table = arguments.Has("--create-table"),
                    .dry_run = arguments.Has("--dry-run"),
+                   .adopt = arguments.Has("--adopt"),
                    .write_config_to = context.has_config_file() ? "" : kDefaultConfigFile}));
   context.Print(report, InitText(report, context.config().source()));
   return absl::OkStatus();
@@ -88,6 +92,7 @@ std::vector<Command> SetupCommands() {
         "walpost init --table sales.events --existing send", "walpost init --dry-run"},
        {kCreateTable,
         kExisting,
+        {"--adopt", "", "With another destination than Kafka: take a slot that has no checkpoint"},
         {"--dry-run", "", "Only print the SQL, topics and ACLs, for whoever owns them"}},
        Init},
       {"run",

@@ -35,9 +35,6 @@ class Connections {
   const Wiring& wiring() const { return wiring_; }
   const Destination& destination() const { return wiring_.destination(config_); }
   outbox::TopicRules topic_rules() const { return destination().topic_rules(config_); }
-  // Whether the command has sent events, which may have gone where its report would.
-  void NoteSending() { has_sent_ = true; }
-  bool has_sent() const { return has_sent_; }
   const StopFlag& stop() const { return stop_; }
   // Keeps the connection to PostgreSQL, whose settings must not have changed.
   void Reconfigure(Config config);
@@ -68,7 +65,6 @@ class Connections {
   const Wiring& wiring_;
   const StopFlag& stop_;
   const absl::Duration timeout_;
-  bool has_sent_ = false;
   std::optional<postgres::Connection> postgres_;
   std::unique_ptr<relay::ControlStore> store_;
   std::unique_ptr<kafka::Client> kafka_;

@@ -28,14 +28,13 @@ Sender::Sender(Connections& connections)
     : connections_(connections),
       publisher_(connections.destination().publisher(
           [config = connections.config()] { return config; }, wakeup_)),
-      stores_receipts_(connections.config().source() == Config::WAL),
+      polled_(connections.config().source() == Config::POLL),
       receipts_stored_(MonotonicNow()) {}
 
 // What was acknowledged before a failure need not be sent again.
 Sender::~Sender() { StoreReceipts().IgnoreError(); }
 
 absl::Status Sender::Open() {
-  connections_.NoteSending();
   publisher_->Open();
   while (true) {
     wakeup_.Clear();
@@ -71,8 +70,8 @@ absl::Status Sender::Send(const outbox::Record& record) {
     }
   }
   ids_.emplace_back(record.id);
-  const relay::Ticket ticket =
-      ledger_.Add({}, {}, record.size() + relay::kRecordOverhead, record.receipt);
+  const relay::Ticket ticket = ledger_.Add({}, {}, record.size() + relay::kRecordOverhead,
+                                           polled_ ? outbox::Receipt() : record.receipt);
   if (ticket % kRecordsBetweenPolls != 0) return absl::OkStatus();
   return connections_.stop().raised() ? Wait() : Collect();
 }

@@ -28,6 +28,7 @@ class Sender {
 
   // Records that are acknowledged together with all before them.
   uint64_t delivered() const { return delivered_; }
+  bool polled() const { return polled_; }
   bool failed() const { return !deliveries_.failure.ok(); }
 
  private:
@@ -41,7 +42,8 @@ class Sender {
   Wakeup wakeup_;
   const std::unique_ptr<relay::Publisher> publisher_;
   bool open_ = false;
-  bool stores_receipts_;
+  const bool polled_;
+  bool stores_receipts_ = true;
   relay::AckLedger ledger_{Lsn{}};
   relay::Deliveries deliveries_;
   std::deque<std::string> ids_;  // Of the ledger's entries.

@@ -2,12 +2,19 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "config/duration.h"
 #include "walpost/config.pb.h"
 
 namespace walpost::config {
 
 bool SendsToKafka(const Config& config) { return config.destination() == Config::KAFKA; }
+
+std::string DestinationKey(const Config& config) {
+  return SendsToKafka(config)
+             ? ""
+             : absl::AsciiStrToLower(Config::Destination_Name(config.destination()));
+}
 
 bool StoresInPostgres(const Config& config) {
   const ControlConfig::Store store = config.control().store();

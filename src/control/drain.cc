@@ -46,14 +46,15 @@ absl::StatusOr<report::DrainReport> Drain(Connections& connections, absl::Durati
   const bool polled = connections.config().source() == Config::POLL;
   // A server without logical replication may refuse the functions of the WAL.
   ASSIGN_OR_RETURN(const Lsn x, polled ? Lsn{} : postgres::CaughtUpPosition(*connection));
-  ASSIGN_OR_RETURN(const uint64_t next_transaction, postgres::NextTransaction(*connection));
+  ASSIGN_OR_RETURN(const postgres::Cutoff cutoff,
+                   polled ? polling::TakeCutoff(connections) : postgres::Cutoff());
   health::StatusReader reader(connections.config(), connections.wiring(), connections.stop());
   report::Diagnosis::Bottleneck announced = report::Diagnosis::NONE;
   // A halt may be about to heal, as when the topic has just been created or the event skipped.
   absl::Time halted_since = absl::InfiniteFuture();
   while (true) {
     const absl::StatusOr<bool> delivered =
-        polled ? polling::AwaitMarked(connections, next_transaction, std::min(kRound, left()))
+        polled ? polling::AwaitMarked(connections, cutoff, std::min(kRound, left()))
                : AwaitDelivered(connections, x, std::min(kRound, left()));
     // The stream's position says nothing of rows that it does not carry.
     const absl::Status covered = CheckCovered(connections);

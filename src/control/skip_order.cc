@@ -40,7 +40,8 @@ absl::Status FindRows(Connections& connections, const std::string& typed, Candid
   ASSIGN_OR_RETURN(postgres::Connection snapshot, OpenSnapshot(connections));
   ASSIGN_OR_RETURN(receipts::Vantage vantage, receipts::Vantage::Take(connections));
   const relay::Orders no_orders;
-  receipts::Census census(connections, snapshot, selections, no_orders, {.for_kafka = false});
+  receipts::Census census(connections, snapshot, selections, no_orders,
+                          {.ordered = true, .for_kafka = false});
   RETURN_IF_ERROR(census.ReadNext().status());
   RETURN_IF_ERROR(receipts::Inquire(connections, vantage, census,
                                     {.slot = receipts::Inquiry::Slot::kNever, .patience = {}}));
@@ -50,8 +51,9 @@ absl::Status FindRows(Connections& connections, const std::string& typed, Candid
                           candidate.parked |= event.fate == Fate::kParked;
                           if (event.fate < Fate::kInFlight && event.fate != Fate::kSkipped)
                             return absl::OkStatus();
-                          candidate.waiting = true;
-                          candidate.order.set_row_version(row.version);
+                          // Of several rows with one id, the relay meets the first.
+                          if (!std::exchange(candidate.waiting, true))
+                            candidate.order.set_row_version(row.version);
                           return absl::OkStatus();
                         });
 }

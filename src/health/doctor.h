@@ -47,6 +47,7 @@ struct PostgresFacts {
   report::SlotList slots;
   std::vector<TableFacts> tables;
   PathSample paths;
+  absl::Status quarantine;  // Why the role could not park an event.
   absl::StatusOr<uint64_t> parked = 0;
   absl::StatusOr<std::vector<postgres::OpenTable>> open_tables = std::vector<postgres::OpenTable>();
 };

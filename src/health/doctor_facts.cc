@@ -58,6 +58,10 @@ absl::StatusOr<std::vector<postgres::OpenTable>> FindOpenCopies(
         archive->schema_quoted ? archive->schema : absl::AsciiStrToLower(archive->schema),
         archive->name_quoted ? archive->name : absl::AsciiStrToLower(archive->name)));
   }
+  if (config::StoresInPostgres(config) && config.control().url().empty()) {
+    for (const char* name : {"walpost_control", "walpost_receipts"})
+      copies.push_back(postgres::Identifier(config.control().schema(), name));
+  }
   ASSIGN_OR_RETURN(const Result archives, connection.Query(kArchives));
   for (const Result::Row row : archives)
     copies.push_back(postgres::Identifier(row.View(0), row.View(1)));
@@ -126,6 +130,10 @@ absl::StatusOr<PostgresFacts> AskPostgres(Connections& connections, TopicUse& to
     facts.replication = postgres::Replication::Open(config, connections.stop()).status();
   }
   facts.parked = quarantine::CountParked(*connection, connections.config());
+  if (connections.config().delivery().on_undeliverable() == DeliveryConfig::QUARANTINE) {
+    ASSIGN_OR_RETURN(const auto tables, quarantine::QuarantineTables::Of(connections.config()));
+    facts.quarantine = tables.CheckRights(*connection);
+  }
   RETURN_IF_ERROR(AddTables(connections, facts, topics));
   return facts;
 }

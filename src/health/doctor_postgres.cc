@@ -41,7 +41,8 @@ void CheckConnection(const PostgresFacts& postgres, bool polls, Findings& findin
     findings.Warn(Failure("postgres.url leads to a connection pooler")
                       .Detail("walpost needs sessions of its own%s.",
                               polls ? ", for its locks" : ", and replication connections")
-                      .Hint("Use the server's direct address."));
+                      .Hint("Use the server's direct address%s.",
+                            polls ? ", unless the pooler is in session mode" : ""));
   }
   findings.Begin("postgres_tls", postgres.remote ? "the server's certificate is verified"
                                                  : "the connection is local");
@@ -78,6 +79,7 @@ void CheckTables(const Config& config, const PostgresFacts& postgres, Findings& 
                                    (config.source() == Config::POLL ? " may read and mark"
                                                                     : " may stream and read"));
   findings.Fail(postgres.replication);
+  findings.Fail(postgres.quarantine);
   const std::string& marker = config.outbox().columns().sent();
   for (const TableFacts& table : postgres.tables) {
     if (!table.may_select) {

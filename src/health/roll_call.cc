@@ -10,7 +10,6 @@
 #include "base/status.h"
 #include "health/report_json.h"
 #include "outbox/receipt.h"
-#include "postgres/quote.h"
 
 namespace walpost::health {
 namespace {
@@ -27,10 +26,6 @@ WHERE locktype = 'advisory' AND objsubid = 1 AND (classid::bigint << 32 | objid:
        OR has_any_column_privilege(r.oid, $2::oid, 'UPDATE') OR EXISTS (
     SELECT FROM pg_roles m
     WHERE m.rolname = 'rds_replication' AND pg_has_role(r.oid, m.oid, 'member'))))sql";
-
-// A commit that is stuck with a notification of its own holds up all others.
-constexpr const char* kPromptly =
-    "SET LOCAL lock_timeout = '1s'; SET LOCAL synchronous_commit = off; ";
 
 std::string LockOf(const std::string& name) {
   return absl::StrCat(outbox::StableHash("walpost roll " + name) >> 1);
@@ -87,10 +82,8 @@ absl::Status JoinRoll(postgres::Connection& connection, const std::string& name)
 }
 
 absl::Status AnswerRollCall(postgres::Connection& connection, report::RelayStatus status) {
-  const std::string channel = Answers(status.name());
   Shorten(status);
-  return connection.Execute(absl::StrFormat("%sNOTIFY %s, %s", kPromptly, channel,
-                                            postgres::Literal(ReportJson(status))));
+  return connection.Notify(Answers(status.name()), ReportJson(status));
 }
 
 absl::StatusOr<std::vector<RelayAnswer>> CallRoll(postgres::Connection& connection,
@@ -107,11 +100,9 @@ absl::StatusOr<std::vector<RelayAnswer>> CallRoll(postgres::Connection& connecti
     expected.status.set_host(row.Text(1));
     expected.status.set_state("unknown");
   }
-  const absl::Status called = connection.Execute(
-      absl::StrFormat("%sLISTEN %s; NOTIFY %s", kPromptly, Answers(name), Calls(name)));
-  // Then the relays cannot be asked, which says nothing against them.
-  if (!called.ok())
-    return connection.broken() ? absl::StatusOr<std::vector<RelayAnswer>>(called) : answers;
+  RETURN_IF_ERROR(connection.Execute("LISTEN " + Answers(name)));
+  // If the relays cannot be called, that says nothing against them.
+  if (!connection.Notify(Calls(name), "").ok()) roll.clear();
   RETURN_IF_ERROR(CollectAnswers(connection, roll));
   RETURN_IF_ERROR(connection.Execute("UNLISTEN " + Answers(name)));
   RETURN_IF_ERROR(connection.TakeNotifications().status());

@@ -92,11 +92,11 @@ Diagnosis JudgeBacklog(const StatusFacts& observed, std::string& event) {
                   Failure("topic %s does not exist", Quoted(topic.name)).Hint("Create it."));
     }
   }
-  return Diagnose(
-      Diagnosis::RELAY,
-      Failure("the slot is in use, but events are not getting through")
-          .Detail("No relay of this name answers: another program, or walpost 0.1.0, has the slot.")
-          .Hint("Read its log."));
+  return Diagnose(Diagnosis::RELAY,
+                  Failure("the slot is in use, but events are not getting through")
+                      .Detail("No relay of this name could be asked. Another program, or walpost "
+                              "0.1.0, may have the slot.")
+                      .Hint("Read its log."));
 }
 
 Diagnosis JudgeRelay(const StatusFacts& observed, report::StatusReport& report) {

@@ -195,9 +195,9 @@ void Client::ForgetTrouble() {
 
 absl::Status Client::Call(const std::string& doing, const StopFlag& stop, absl::Duration timeout,
                           const std::function<rd_kafka_resp_err_t(int)>& call,
-                          absl::Duration longest_try) {
+                          absl::Duration first_try) {
   const absl::Time start = MonotonicNow();
-  for (absl::Duration slice = absl::Milliseconds(250);; slice = std::min(2 * slice, longest_try)) {
+  for (absl::Duration slice = first_try;; slice = std::min(2 * slice, 8 * first_try)) {
     const absl::Time began = MonotonicNow();
     slice = std::clamp(start + timeout - began, absl::Milliseconds(1), slice);
     const rd_kafka_resp_err_t code = call(static_cast<int>(absl::ToInt64Milliseconds(slice)));

@@ -63,7 +63,7 @@ class Client {
   // refused login end it early. `doing` follows "could not".
   absl::Status Call(const std::string& doing, const StopFlag& stop, absl::Duration timeout,
                     const std::function<rd_kafka_resp_err_t(int timeout_ms)>& call,
-                    absl::Duration longest_try = absl::Seconds(2));
+                    absl::Duration first_try = absl::Milliseconds(250));
 
   // An AccessError or an Outage, with what the connections have reported.
   absl::Status Explain(rd_kafka_resp_err_t code, const std::string& doing) const;

@@ -63,7 +63,7 @@ absl::Status SeekByTime(Client& client, const StopFlag& stop, absl::Time since,
     return code;
   };
   // Each try starts afresh, and a search of tiered storage can take many seconds.
-  return client.Call("search topic " + Quoted(topic), stop, kPatience, search, kPatience);
+  return client.Call("search topic " + Quoted(topic), stop, kPatience, search, kDefaultTimeout);
 }
 
 absl::Status History::Read(std::span<const Range> ranges,

@@ -22,14 +22,15 @@ constexpr size_t kGrowth = 16;
 constexpr size_t kRowsInLot = 256;
 constexpr size_t kBytesInLot = 256 << 10;
 
-enum Extra : uint8_t { kAddress, kVersion, kCreated };
+enum Extra : uint8_t { kAddress, kName, kVersion, kCreated };
 
 // Copies scanned rows, whose bytes last only until the next.
 class LotBuilder {
  public:
   void Add(const postgres::ScannedRow& scanned) {
-    relay::PolledRow& row = rows_.emplace_back(relay::PolledRow{
-        scanned.record, scanned.fault, std::string(scanned.extra[kAddress].bytes)});
+    relay::PolledRow& row = rows_.emplace_back(
+        relay::PolledRow{scanned.record, scanned.fault, std::string(scanned.extra[kAddress].bytes),
+                         std::string(scanned.extra[kName].bytes)});
     std::ignore = absl::SimpleAtoi(ToAbsl(scanned.extra[kVersion].bytes), &row.version);
     if (int64_t us = 0; absl::SimpleAtoi(ToAbsl(scanned.extra[kCreated].bytes), &us))
       row.created = absl::FromUnixMicros(us);
@@ -99,9 +100,10 @@ absl::Status BatchReader::Read(const relay::PolledTable::Request& request, const
 }
 
 absl::StatusOr<bool> BatchReader::ReadBatch(const std::string& where, const Give& give) {
+  const bool parks = table().unsent != table().unmarked;
   const postgres::ScanOptions options{
       .where = where,
-      .extra = {table().address, "xmin",
+      .extra = {table().address, parks ? table().name : "NULL", "xmin",
                 absl::StrFormat(
                     "CASE WHEN isfinite(%1$s) THEN (date_part('epoch', %1$s) * 1e6)::bigint END",
                     table().created)},

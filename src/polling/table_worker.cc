@@ -130,13 +130,20 @@ absl::Status TableWorker::Shift::Read(const Request& request) {
 }
 
 absl::Status TableWorker::Shift::Mark(const std::vector<std::string>& addresses) {
-  ASSIGN_OR_RETURN(const uint64_t marked, reader_.table().Mark(connection_, addresses));
-  if (marked == 0 && !addresses.empty()) {
+  const absl::StatusOr<uint64_t> marked = reader_.table().Mark(connection_, addresses);
+  if (Failure.Is(marked.status())) {
+    return Error(WithContext(marked.status(), "could not mark rows as sent"))
+        .Hint(
+            "Look for a constraint, trigger or rule that refuses the update. Until then, they are "
+            "sent again at each try.");
+  }
+  RETURN_IF_ERROR(marked.status());
+  if (*marked == 0 && !addresses.empty()) {
     // Those rows may have been updated or deleted since they were read. Otherwise they would be
     // sent without end, and as fast as can be.
     return Outage("marking rows of table %s as sent changed none",
                   Quoted(reader_.table().table.Display()))
-        .Hint("If this repeats, look for a trigger or a rule that drops the update.");
+        .Hint("If this repeats, look for a trigger or a rule that drops or undoes the update.");
   }
   worker_.Tell([](News& news) { news.marked = true; });
   return absl::OkStatus();
@@ -179,6 +186,9 @@ void TableWorker::Run(const StopFlag& stop) {
   };
   absl::Status failure = work();
   if (!open) return opened_.Put(std::move(failure));
+  // A table or column has gone since it was looked up. The next Open finds what has replaced it.
+  if (ConfigError.Is(failure))
+    failure = Outage("the outbox or the quarantine has changed under the poller");
   Tell([&](News& news) { news.failure = std::move(failure); });
 }
 

@@ -15,13 +15,15 @@ absl::StatusOr<std::vector<postgres::MarkedTable>> WithoutParked(
     postgres::Connection& connection, const Config& config,
     std::vector<postgres::MarkedTable> tables);
 
+absl::StatusOr<postgres::Cutoff> TakeCutoff(Connections& connections);
+
+// With a cutoff, only of the rows before it.
 absl::StatusOr<postgres::UnsentRows> ReadUnsent(Connections& connections,
                                                 const relay::Orders& orders,
-                                                const std::string& condition = "true");
+                                                const postgres::Cutoff* cutoff = nullptr);
 
-// Looks until no row waits that was written before `transaction`. Gives false once `timeout` has
-// passed.
-absl::StatusOr<bool> AwaitMarked(Connections& connections, uint64_t transaction,
+// Looks until no row from before the cutoff waits. Gives false once `timeout` has passed.
+absl::StatusOr<bool> AwaitMarked(Connections& connections, const postgres::Cutoff& cutoff,
                                  absl::Duration timeout);
 
 }  // namespace walpost::polling

@@ -26,15 +26,16 @@ absl::Status UnsentWatch::WatchOneConnection(const StopFlag& stop) {
   constexpr int kRestPerLook = 10;
   ASSIGN_OR_RETURN(const Config config, provider_());
   ASSIGN_OR_RETURN(auto connection, postgres::Connection::Open(config.postgres(), stop));
-  ASSIGN_OR_RETURN(const auto tables, postgres::MarkedTable::FindAll(connection, config, mapper_));
-  ASSIGN_OR_RETURN(const uint64_t border, postgres::NextTransaction(connection));
-  const std::string wanted = until_caught_up_ ? postgres::WrittenBefore(border) : "true";
+  ASSIGN_OR_RETURN(auto tables, postgres::MarkedTable::FindAll(connection, config, mapper_));
+  if (until_caught_up_ && !cutoff_) {
+    ASSIGN_OR_RETURN(cutoff_, postgres::Cutoff::Take(connection, tables));
+  }
+  if (cutoff_) tables = cutoff_->Narrow(std::move(tables));
   for (absl::Duration rest; stop.Sleep(rest);) {
     const absl::Time began = MonotonicNow();
     if (std::optional<relay::Orders> orders = new_orders_.Take()) orders_ = *std::move(orders);
     ASSIGN_OR_RETURN(const auto unparked, WithoutParked(connection, config, tables));
-    ASSIGN_OR_RETURN(const postgres::UnsentRows unsent,
-                     FindUnsent(connection, unparked, orders_, wanted));
+    ASSIGN_OR_RETURN(const postgres::UnsentRows unsent, FindUnsent(connection, unparked, orders_));
     Look look{.caught_up = until_caught_up_ && !unsent.any};
     if (unsent.age) look.oldest = absl::Now() - *unsent.age;
     looks_.Put(look);

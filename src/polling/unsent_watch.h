@@ -5,6 +5,7 @@
 #include "base/worker.h"
 #include "config/provider.h"
 #include "outbox/mapper.h"
+#include "postgres/marked_table.h"
 #include "relay/control_state.h"
 
 namespace walpost::polling {
@@ -29,6 +30,7 @@ class UnsentWatch {
   const ConfigProvider provider_;
   const outbox::Mapper& mapper_;
   const bool until_caught_up_;
+  std::optional<postgres::Cutoff> cutoff_;
   relay::Orders orders_;
   Wakeup ordered_;
   Mailbox<relay::Orders> new_orders_{ordered_};

@@ -15,6 +15,7 @@
 #include "base/units.h"
 #include "postgres/conninfo.h"
 #include "postgres/errors.h"
+#include "postgres/quote.h"
 #include "walpost/config.pb.h"
 
 namespace walpost::postgres {
@@ -226,6 +227,12 @@ absl::StatusOr<std::vector<Connection::Notification>> Connection::AwaitNotificat
   PollUntil(descriptors, deadline);
   if (stop_->raised()) return Outage("interrupted");
   return TakeNotifications();
+}
+
+absl::Status Connection::Notify(const std::string& channel, const std::string& payload) {
+  return Execute(absl::StrFormat(
+      "SET LOCAL lock_timeout = '1s'; SET LOCAL synchronous_commit = off; NOTIFY %s, %s", channel,
+      Literal(payload)));
 }
 
 absl::Status Connection::Listen(const std::string& channel) {

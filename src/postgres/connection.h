@@ -57,6 +57,8 @@ class Connection {
   // monotonic deadline.
   absl::StatusOr<std::vector<Notification>> AwaitNotifications(absl::Time deadline, int other = -1);
 
+  // Gives up after a second if another commit holds the lock on notifications.
+  absl::Status Notify(const std::string& channel, const std::string& payload);
   // Listens on a channel. A listener that stops reading would fill the server's queue, so from now
   // on the session is ended if it runs no query for 30 s.
   absl::Status Listen(const std::string& channel);

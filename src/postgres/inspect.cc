@@ -2,7 +2,6 @@
 
 #include <charconv>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
@@ -151,8 +150,7 @@ absl::StatusOr<relay::ServerFacts> InspectServer(Connection& connection, const C
   origin.set_timeline(timeline);
   origin.set_database(server.Text(kDatabase));
   origin.set_slot(postgres.slot());
-  if (!config::SendsToKafka(config))
-    origin.set_destination(absl::AsciiStrToLower(Config::Destination_Name(config.destination())));
+  origin.set_destination(config::DestinationKey(config));
   origin.set_publication(postgres.publication());
   if (server.Bool(kPublishesInserts)) origin.set_publication_oid(server.Oid(kPublicationOid));
 

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "postgres/quote.h"
@@ -24,7 +26,13 @@ UPDATE %s marked SET %s
 FROM unnest(%s::oid[], %s::tid[], %s::xid[], %s::text[])
   a(walpost_table, walpost_ctid, walpost_xmin, walpost_id)
 WHERE marked.ctid = walpost_ctid AND marked.tableoid = walpost_table AND marked.xmin = walpost_xmin
-  AND %s = walpost_id)sql";
+  AND %s = walpost_id
+RETURNING %s)sql";
+
+constexpr const char* kIdIsUnique = R"sql(
+SELECT FROM pg_index WHERE indrelid = $1 AND indisunique AND indisvalid AND indpred IS NULL
+  AND indkey::int2[] <@ ARRAY(SELECT attnum FROM pg_attribute
+                              WHERE attrelid = $1 AND attname IN ($2, $3)))sql";
 
 // A column depends on its own table if, and only if, it is part of the partition key.
 constexpr const char* kMovesRows = R"sql(
@@ -43,6 +51,34 @@ std::string TextOf(const outbox::Column* column) {
 
 bool IsTime(const outbox::Column* column) {
   return column != nullptr && column->type_name.starts_with("timestamp");
+}
+
+std::string NamePrefix(const OutboxTable& table) { return "id " + table.Sql() + " "; }
+
+// An id names a row if no other row has it, now or after this one is deleted.
+absl::Status FindName(Connection& connection, const outbox::Column* id,
+                      const outbox::Column* created, MarkedTable& marked) {
+  const OutboxTable& table = marked.table;
+  marked.name = marked.address;
+  if (id == nullptr) return absl::OkStatus();
+  marked.id_column = Identifier(id->name);
+  if (id->type_name != "uuid") {
+    if (!IsTime(created) || (table.has_children && !table.partitioned)) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Result unique, connection.Query(kIdIsUnique, {absl::StrCat(table.oid),
+                                                                         id->name, created->name}));
+    if (unique.empty()) return absl::OkStatus();
+  }
+  const std::string time = IsTime(created) ? absl::StrFormat("date_part('epoch', %s.%s)",
+                                                             table.Sql(), Identifier(created->name))
+                                           : "0";
+  marked.name = absl::StrFormat("coalesce(%s || %s::text || ' ' || %s.%s::text, %s)",
+                                Literal(NamePrefix(table)), time, table.Sql(), marked.id_column,
+                                marked.address);
+  return absl::OkStatus();
+}
+
+std::string FirstOfOrder(const MarkedTable& marked) {
+  return std::string(absl::StripSuffix(marked.order, ", ctid"));
 }
 
 absl::StatusOr<MarkedTable> Describe(Connection& connection, const Config& config,
@@ -71,6 +107,8 @@ absl::StatusOr<MarkedTable> Describe(Connection& connection, const Config& confi
   marked.assignment = Identifier(sent->name) + (IsTime(sent) ? " = now()" : " = true");
   const outbox::Column* const created = FindColumn(shape, names.created());
   marked.created = (IsTime(created) ? Identifier(created->name) : "NULL") + "::timestamptz";
+  marked.unmarked = marked.unsent;
+  if (config.source() == Config::POLL) RETURN_IF_ERROR(FindName(connection, id, created, marked));
   if (config.source() == Config::POLL && marked.order.empty()) {
     return ConfigError("nothing tells the order of the rows of table %s", Quoted(table.Display()))
         .Detail("Polling needs an integer id, or a column that says when a row was written.")
@@ -152,16 +190,62 @@ absl::StatusOr<uint64_t> MarkedTable::Mark(Connection& connection,
       AppendElement(ToStd(text), lists.at(part++));
   }
   const auto array = [&](size_t part) { return Literal("{" + lists.at(part) + "}"); };
-  ASSIGN_OR_RETURN(const Result result,
-                   connection.Query(absl::StrFormat(kMark, security, table.Sql(), assignment,
-                                                    array(0), array(1), array(2), array(3), id)));
-  return result.affected();
+  ASSIGN_OR_RETURN(const Result result, connection.Query(absl::StrFormat(
+                                            kMark, security, table.Sql(), assignment, array(0),
+                                            array(1), array(2), array(3), id, unmarked)));
+  // A trigger may have put the old value back.
+  uint64_t count = 0;
+  for (const Result::Row row : result) count += row.Bool(0) ? 0 : 1;
+  return count;
 }
 
-absl::StatusOr<uint64_t> NextTransaction(Connection& connection) {
+absl::Status MarkedTable::MarkNamed(Connection& connection,
+                                    std::span<const std::string> names) const {
+  const std::string prefix = NamePrefix(table);
+  std::vector<std::string> addresses;
+  std::vector<std::string> ours;
+  std::vector<std::string> ids;
+  for (const std::string& given : names) {
+    if (absl::ascii_isdigit(given.front())) addresses.push_back(given);
+    if (!given.starts_with(prefix)) continue;
+    ours.push_back(given);
+    ids.push_back(given.substr(given.find(' ', prefix.size()) + 1));
+  }
+  RETURN_IF_ERROR(Mark(connection, addresses).status());
+  if (ours.empty() || id_column.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string security, RequireEveryRow(connection, table, RowUse::kUpdate));
+  return connection.Execute(absl::StrFormat(
+      "SET LOCAL %s; UPDATE %s SET %s WHERE %s = ANY (%s) AND %s = ANY (%s::text[]) AND %s",
+      security, table.Sql(), assignment, id_column, Literal(ArrayOf(ids)), name,
+      Literal(ArrayOf(ours)), unmarked));
+}
+
+absl::StatusOr<Cutoff> Cutoff::Take(Connection& connection, std::span<const MarkedTable> tables) {
+  Cutoff cutoff;
   ASSIGN_OR_RETURN(const Result next,
                    connection.Query("SELECT pg_snapshot_xmax(pg_current_snapshot())"));
-  return next[0].Int(0);
+  cutoff.transaction_ = next[0].Int(0);
+  for (const MarkedTable& marked : tables) {
+    ASSIGN_OR_RETURN(const Result last,
+                     connection.Query(absl::StrFormat(
+                         "SELECT %1$s%2$s AND %1$s IS NOT NULL ORDER BY 1 DESC LIMIT 1",
+                         FirstOfOrder(marked), ScanSource(marked.table, marked.unsent))));
+    if (!last.empty()) cutoff.last_[marked.table.Sql()] = last[0].Text(0);
+  }
+  return cutoff;
+}
+
+std::vector<MarkedTable> Cutoff::Narrow(std::vector<MarkedTable> tables) const {
+  for (MarkedTable& marked : tables) {
+    // An update or a rewrite makes an old row look new, but leaves its place in the order.
+    const auto last = last_.find(marked.table.Sql());
+    absl::StrAppendFormat(&marked.unsent, " AND (%s OR %s)", WrittenBefore(transaction_),
+                          last == last_.end()
+                              ? "false"
+                              : absl::StrFormat("coalesce(%s <= %s, true)", FirstOfOrder(marked),
+                                                Literal(last->second)));
+  }
+  return tables;
 }
 
 std::string WrittenBefore(uint64_t transaction) {

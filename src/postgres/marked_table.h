@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -25,6 +26,8 @@ struct MarkedTable {
   // Marks the rows in one transaction. Gives their number.
   absl::StatusOr<uint64_t> Mark(Connection& connection,
                                 std::span<const std::string> addresses) const;
+  // The same for rows that are given by `name`. Names of other tables' rows are passed over.
+  absl::Status MarkNamed(Connection& connection, std::span<const std::string> names) const;
 
   OutboxTable table;
   std::string unsent;   // A condition.
@@ -35,16 +38,31 @@ struct MarkedTable {
   std::string assignment;
   // Names one version of one row. Its id guards against a rewrite of the table, which moves rows.
   std::string address;
+  // Names a row through updates and rewrites, if its id is enough for that. Else it is the address.
+  std::string name;
+  std::string id_column;  // Empty if there is none.
+  std::string unmarked;   // `unsent`, before anybody narrowed it.
 };
 
 // Fails if setting this column would move a row, which PostgreSQL publishes as an insert.
 absl::Status CheckMarksAreNoEvents(Connection& connection, const Config& config,
                                    const OutboxTable& table, const std::string& marker);
 
-// A transaction id above those of all that has committed.
-absl::StatusOr<uint64_t> NextTransaction(Connection& connection);
-// The condition for rows written before it, which holds good for 2^31 transactions.
+// The condition for rows last written before a transaction, which holds good for 2^31 transactions.
 std::string WrittenBefore(uint64_t transaction);
+
+// The rows that are there at one moment.
+class Cutoff {
+ public:
+  static absl::StatusOr<Cutoff> Take(Connection& connection, std::span<const MarkedTable> tables);
+
+  // The same tables, in which later rows no longer count as unsent.
+  std::vector<MarkedTable> Narrow(std::vector<MarkedTable> tables) const;
+
+ private:
+  uint64_t transaction_ = 0;
+  std::map<std::string, std::string> last_;  // By table, the last unsent row's place in the order.
+};
 
 struct UnsentRows {
   bool any = false;

@@ -53,7 +53,8 @@ std::string ScanSource(const OutboxTable& table, const std::string& where) {
 std::string ScanOrder(const outbox::TableShape& shape, const OutboxConfig& config) {
   // A serial is drawn at the insert, while now() is only when the transaction began.
   const outbox::Column* id = FindColumn(shape, config.columns().id());
-  if (id != nullptr && (id->type_name == "int8" || id->type_name == "int4"))
+  if (id != nullptr &&
+      (id->type_name == "int8" || id->type_name == "int4" || id->type_name == "int2"))
     return Identifier(id->name);
   const outbox::Column* created = FindColumn(shape, config.columns().created());
   return created == nullptr ? "" : Identifier(created->name) + ", ctid";

@@ -53,10 +53,6 @@ SELECT %s FROM (
   WHERE NOT held) unheld
 WHERE bytes_before < $6 ORDER BY commit_lsn, ordinal)sql";
 
-constexpr const char* kMayUse = R"sql(
-SELECT bool_and(has_table_privilege(name, privilege))
-FROM unnest($1::text[]) name, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) privilege)sql";
-
 constexpr const char* kAddPolledRows = R"sql(
 ALTER TABLE {events} ADD COLUMN polled_row text;
 CREATE INDEX ON {events} (hashtext(polled_row)) WHERE polled_row IS NOT NULL;)sql";
@@ -80,6 +76,7 @@ absl::StatusOr<QuarantineKeeper> QuarantineKeeper::Open(postgres::Connection& co
                          "'10s'; SET enable_seqscan = off; SET enable_bitmapscan = off"));
   ASSIGN_OR_RETURN(const bool exist, tables.Exist(connection, postgres::RowUse::kAll));
   QuarantineKeeper keeper(connection, std::move(tables), config.name(), std::move(polled));
+  RETURN_IF_ERROR(keeper.tables_.CheckRights(connection));
   if (!exist) RETURN_IF_ERROR(keeper.CreateTables());
   RETURN_IF_ERROR(keeper.CheckTables());
   // Tables that only another role can close are no reason to stop delivering.
@@ -96,24 +93,11 @@ absl::Status QuarantineKeeper::CreateTables() {
       script.substr(0, script.find("\nDO ")), {{"public.walpost_quarantine_mark", tables_.marks},
                                                {"public.walpost_quarantine", tables_.events}}));
   LOG_IF(INFO, created.ok()) << "created table " << tables_.events;
-  if (!AccessError.Is(created) && !ConfigError.Is(created)) return created;
-  return ConfigError("could not create the quarantine table %s", tables_.events)
-      .Detail("PostgreSQL said: %s.", MessageOf(created))
-      .Hint(
-          "Have the schema's owner run share/walpost/sql/quarantine.sql, or set "
-          "delivery.quarantine_table to a schema in which this role may create tables.");
+  return WithContext(created, "could not create the quarantine table " + tables_.events);
 }
 
 // Otherwise the first bad event would be the one to find these out.
 absl::Status QuarantineKeeper::CheckTables() {
-  const absl::StatusOr<postgres::Result> checked =
-      connection_.Query(kMayUse, {postgres::ArrayOf({tables_.events, tables_.marks})});
-  if (AccessError.Is(checked.status()) || (checked.ok() && !(*checked)[0].Bool(0))) {
-    return AccessError("the role lacks a privilege on the quarantine tables")
-        .Hint("Run GRANT SELECT, INSERT, UPDATE, DELETE ON %s, %s TO the role.", tables_.events,
-              tables_.marks);
-  }
-  RETURN_IF_ERROR(checked.status());
   // A poller carries on from the last position, wherever that came from.
   if (!polled_.empty()) return AddPolledRows();
   ASSIGN_OR_RETURN(

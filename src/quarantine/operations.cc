@@ -133,6 +133,13 @@ absl::StatusOr<report::QuarantineChange> Changed(Connections& connections, const
   return change;
 }
 
+absl::Status Record(Connections& connections, ReceiptBatch::Kind kind,
+                    std::span<const Named> named) {
+  Sender sender(connections);
+  for (const Named& one : named) RETURN_IF_ERROR(sender.Note(kind, one.receipt));
+  return sender.Flush();
+}
+
 absl::StatusOr<std::vector<postgres::MarkedTable>> PolledTables(Connections& connections,
                                                                 const QuarantineTables& tables) {
   ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
@@ -200,6 +207,9 @@ absl::StatusOr<report::QuarantineChange> RetryQuarantined(
   if (to_topic) RETURN_IF_ERROR(connections.topic_rules().CheckTyped(*to_topic));
   ASSIGN_OR_RETURN(const std::vector<Named> named, Find(connections, ids));
   for (const Named& one : named) RETURN_IF_ERROR(CheckRetry(one.event, to_topic.has_value()));
+  // A poller leaves only a mark. Once the row has that, this says where its event went.
+  if (to_topic && connections.config().source() == Config::POLL)
+    RETURN_IF_ERROR(Record(connections, ReceiptBatch::REDIRECTED, named));
   postgres::Connection::Parameters parameters = Places(named);
   parameters.push_back(to_topic);
   ASSIGN_OR_RETURN(const Result released, Query(connections,
@@ -223,12 +233,8 @@ absl::StatusOr<report::QuarantineChange> DropQuarantined(
   ASSIGN_OR_RETURN(const auto tables, QuarantineTables::Of(connections.config()));
   ASSIGN_OR_RETURN(postgres::Connection* const connection, connections.Postgres());
   ASSIGN_OR_RETURN(const auto polled, PolledTables(connections, tables));
-  // A dropped event's row is marked, which gives it this transaction's id as its version.
-  ASSIGN_OR_RETURN(const Result transaction,
-                   connection->Query("BEGIN; SELECT pg_current_xact_id()"));
   // The record comes first, so that no event goes without one.
   std::vector<relay::Position> positions;
-  Sender receipts(connections);
   for (const auto& [event, receipt] : named) {
     ControlRecord record;
     SkipOrder& order = *record.mutable_skip();
@@ -236,18 +242,14 @@ absl::StatusOr<report::QuarantineChange> DropQuarantined(
     order.set_table(event.table());
     const relay::Position& position = positions.emplace_back(
         relay::Position{Lsn::Parse(event.commit_lsn()).value_or(Lsn{}), event.ordinal()});
-    if (polled.empty()) {
-      order.set_through_lsn(position.commit_lsn.value);
-      order.set_through_ordinal(position.ordinal);
-    } else {
-      order.set_row_version(static_cast<uint32_t>(transaction[0].Int(0)));
-    }
+    order.set_through_lsn(position.commit_lsn.value);
+    order.set_through_ordinal(position.ordinal);
     order.set_reason(Printable(reason));
     order.set_by(Operator());
     RETURN_IF_ERROR(connections.Write(record));
-    RETURN_IF_ERROR(receipts.Note(ReceiptBatch::SKIPPED, receipt));
   }
-  RETURN_IF_ERROR(receipts.Flush());
+  RETURN_IF_ERROR(Record(connections, ReceiptBatch::SKIPPED, named));
+  RETURN_IF_ERROR(connection->Execute("BEGIN"));
   ASSIGN_OR_RETURN(const uint64_t dropped,
                    tables.Remove(*connection, connections.config().name(), positions, polled));
   RETURN_IF_ERROR(connection->Execute("COMMIT"));

@@ -58,6 +58,31 @@ absl::StatusOr<bool> QuarantineTables::Exist(postgres::Connection& connection,
   return exist;
 }
 
+absl::Status QuarantineTables::CheckRights(postgres::Connection& connection) const {
+  ASSIGN_OR_RETURN(const bool exist, Exist(connection, postgres::RowUse::kAll));
+  if (!exist) {
+    ASSIGN_OR_RETURN(const postgres::Result schema, connection.Query(R"sql(
+        SELECT FROM pg_namespace WHERE nspname = (parse_ident($1))[1]::name
+          AND has_schema_privilege(oid, 'CREATE') AND has_schema_privilege(oid, 'USAGE'))sql",
+                                                                     {events}));
+    if (!schema.empty()) return absl::OkStatus();
+    return ConfigError("could not create the quarantine table %s", events)
+        .Detail("Its schema does not exist, or the role may not create tables in it.")
+        .Hint(
+            "Have the schema's owner run share/walpost/sql/quarantine.sql, or set "
+            "delivery.quarantine_table to a schema in which this role may create tables.");
+  }
+  const absl::StatusOr<postgres::Result> granted =
+      connection.Query(R"sql(
+      SELECT bool_and(has_table_privilege(name, privilege))
+      FROM unnest($1::text[]) name, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) privilege)sql",
+                       {postgres::ArrayOf({events, marks})});
+  if (granted.ok() ? (*granted)[0].Bool(0) : !AccessError.Is(granted.status()))
+    return granted.status();
+  return AccessError("the role lacks a privilege on the quarantine tables")
+      .Hint("Run GRANT SELECT, INSERT, UPDATE, DELETE ON %s, %s TO the role.", events, marks);
+}
+
 absl::StatusOr<bool> QuarantineTables::ShowPolledRows(postgres::Connection& connection) const {
   ASSIGN_OR_RETURN(const postgres::Result found, connection.Query(R"sql(
       SELECT FROM parse_ident($1) part, pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -68,12 +93,12 @@ absl::StatusOr<bool> QuarantineTables::ShowPolledRows(postgres::Connection& conn
   return !found.empty();
 }
 
-std::string QuarantineTables::HoldsRow(const std::string& relay, const std::string& address) const {
+std::string QuarantineTables::HoldsRow(const std::string& relay, const std::string& name) const {
   // OFFSET keeps it a look in the index for each row, so that the outbox is read in its order.
   return absl::StrFormat(
       "EXISTS (SELECT FROM %1$s walpost_parked WHERE hashtext(polled_row) = hashtext(%2$s) "
       "AND polled_row = %2$s AND (relay = %3$s) IS TRUE OFFSET 0)",
-      events, address, postgres::Literal(relay));
+      events, name, postgres::Literal(relay));
 }
 
 absl::StatusOr<uint64_t> QuarantineTables::Remove(
@@ -92,12 +117,12 @@ absl::StatusOr<uint64_t> QuarantineTables::Remove(
       WHERE (relay, commit_lsn, ordinal) = ($1, lsn, n) RETURNING %s)sql",
                                                     events, polled.empty() ? "NULL" : "polled_row"),
                                     {relay, postgres::ArrayOf(lsns), postgres::ArrayOf(ordinals)}));
-  std::vector<std::string> addresses;
+  std::vector<std::string> names;
   for (const postgres::Result::Row row : removed) {
-    if (!row.IsNull(0)) addresses.push_back(row.Text(0));
+    if (!row.IsNull(0)) names.push_back(row.Text(0));
   }
   for (const postgres::MarkedTable& table : polled)
-    RETURN_IF_ERROR(table.Mark(connection, addresses).status());
+    RETURN_IF_ERROR(table.MarkNamed(connection, names));
   return removed.size();
 }
 

@@ -25,11 +25,13 @@ struct QuarantineTables {
   // Fails if row-level security is in the way of that use.
   absl::StatusOr<bool> Exist(postgres::Connection& connection,
                              postgres::RowUse use = postgres::RowUse::kRead) const;
+  // Fails unless this role may use the tables, or else create them.
+  absl::Status CheckRights(postgres::Connection& connection) const;
   // Whether this role can see which polled rows are parked. A table of 0.1.0 has no column for
   // them.
   absl::StatusOr<bool> ShowPolledRows(postgres::Connection& connection) const;
-  // The SQL condition that the row whose address is this expression is parked.
-  std::string HoldsRow(const std::string& relay, const std::string& address) const;
+  // The SQL condition that the row whose name is this expression is parked.
+  std::string HoldsRow(const std::string& relay, const std::string& name) const;
   // Deletes a relay's events, and marks their rows in the `polled` tables. Call it in a
   // transaction. Gives how many there were.
   absl::StatusOr<uint64_t> Remove(postgres::Connection& connection, const std::string& relay,

@@ -147,9 +147,8 @@ absl::StatusOr<bool> Census::ReadNext() {
       // An order that names no table cannot tell one table's row from another's.
       const SkipOrder* const order =
           orders_.SkipInTable(row.record.table, row.record.id, VersionOf(row));
-      event.skip_ordered =
-          order != nullptr && (!order->table().empty() ||
-                               (!event.marked && (event.faulty || table.selection.is_only_table)));
+      event.skip_ordered = order != nullptr && (!order->table().empty() || event.faulty ||
+                                                table.selection.is_only_table);
       return absl::OkStatus();
     };
     ASSIGN_OR_RETURN(const size_t count, table.scan->Fetch(table.lead, 0, asked, add));

@@ -116,15 +116,17 @@ absl::Status Inquire(Connections& connections, Vantage& vantage, Census& census,
   const std::span<Event> events = census.events().all();
   bool flight_is_known = true;
   if (vantage.polled) {
-    if (connections.config().delivery().on_undeliverable() == DeliveryConfig::QUARANTINE)
+    if (connections.config().delivery().on_undeliverable() == DeliveryConfig::QUARANTINE) {
+      RETURN_IF_ERROR(AskReceipts(connections, census.events()));
       RETURN_IF_ERROR(AskQuarantine(connections, census));
-    // The mark is the receipt.
+    }
+    // The mark is the receipt. Others only say what became of an event that was parked.
     for (Event& event : events) {
       event.has_receipt = event.marked;
-      if (event.skip_ordered) {
-        event.fate = Fate::kSkipped;
-      } else if (event.marked || event.fate != Fate::kParked) {
-        event.fate = event.marked ? Fate::kDelivered : Fate::kInFlight;
+      if (event.marked) {
+        if (event.fate > Fate::kSkipped) event.fate = Fate::kDelivered;
+      } else if (event.fate != Fate::kParked) {
+        event.fate = event.skip_ordered ? Fate::kSkipped : Fate::kInFlight;
       }
       if (event.filtered) event.fate = Fate::kFiltered;
     }
@@ -156,6 +158,7 @@ absl::Status Inquire(Connections& connections, Vantage& vantage, Census& census,
 }
 
 absl::Status RecordFindings(EventSet& events, Sender& sender) {
+  if (sender.polled()) return sender.Flush();
   for (const Event& event : events.all()) {
     if (event.has_receipt) continue;
     if (event.fate == Fate::kDelivered)

@@ -115,7 +115,10 @@ absl::Status SlotIsAnothers(const Origin& origin) {
   return ConfigError("replication slot %s is not set up for destination %s", Quoted(origin.slot()),
                      NameOfDestination(origin))
       .Detail("It may hold events that are meant for another, which would never get them.")
-      .Hint("Run walpost init with a --slot of its own. To look at events, use walpost tail.");
+      .Hint(
+          "Run walpost init with a --slot of its own; to look at events, use walpost tail. If this "
+          "is its "
+          "own slot, and the checkpoint was lost, run walpost init --adopt.");
 }
 
 absl::Status HistoryReplaced(const LastDelivered& last) {

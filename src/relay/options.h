@@ -13,7 +13,7 @@ struct Options {
   absl::Duration shutdown_timeout = absl::Seconds(25);
   // How many keys quarantine may block. With none, an undeliverable event halts the relay.
   size_t max_blocked_keys = 0;
-  // Whether a slot that has no checkpoint is streamed from.
+  // Whether it starts on a slot or table that init has not set up for its destination.
   bool adopts_slot = true;
   // The control store writes WAL, which the slot must not follow for ever.
   bool store_writes_wal = false;

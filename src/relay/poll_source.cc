@@ -83,9 +83,14 @@ absl::Status PollSource::Map(Position /*position*/, outbox::Record& record) {
   return row().fault;
 }
 
+void PollSource::Skip() {
+  unmarked_.pop_back();
+  skipped_.push_back(row().address);
+}
+
 std::string PollSource::HandOver() {
   unmarked_.pop_back();
-  return row().address;
+  return row().name;
 }
 
 void PollSource::Discard() {

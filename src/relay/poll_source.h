@@ -38,7 +38,7 @@ class PollSource final : public Source {
 
   bool polls() const override { return true; }
   uint32_t row_version() const override { return row().version; }
-  void Skip() override { skipped_.push_back(HandOver()); }
+  void Skip() override;
   std::string HandOver() override;
   void Rewind() override;
 

@@ -16,6 +16,7 @@ struct PolledRow {
   outbox::Record record;
   absl::Status fault;   // Why it cannot be sent, if it cannot.
   std::string address;  // Names this version of this row.
+  std::string name;     // Names the row while it is parked.
   uint32_t version = 0;
   absl::Time created = absl::InfiniteFuture();
 };

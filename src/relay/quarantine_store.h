@@ -36,7 +36,7 @@ struct ParkedEvent {
 
   std::string table;
   outbox::Receipt receipt;
-  std::string polled_row;   // Its row's address, if that is to be marked when the event leaves.
+  std::string polled_row;   // Its row's name, if that is to be marked when the event leaves.
   bool redirected = false;  // An operator has changed its topic.
 };
 

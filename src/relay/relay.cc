@@ -101,6 +101,12 @@ void Relay::AwaitOpening() {
   const absl::StatusOr<ServerFacts> server = context_.source.Inspect();
   if (!server.ok()) return Retry(server.status());
   if (context_.polls) {
+    if (!context_.options.adopts_slot && (!stored || stored->origin().destination().empty())) {
+      return Finish(
+          ConfigError("the outbox is not set up for polling to %s", context_.options.destination)
+              .Detail("Its rows may be meant for another destination, which would never get them.")
+              .Hint("If they are not, run walpost init first."));
+    }
     established_ = true;
     return StartSession(**opened, CheckpointAtSlot(*server), *server);
   }
@@ -209,6 +215,13 @@ void Relay::EndSession() {
   if (ContinuityError.Is(reason) || ConfigError.Is(reason)) return Finish(reason);
   if (stopping_) {
     if (session_->drained() || reached_target()) return Finish(absl::OkStatus());
+    if (context_.progress.store_silence > absl::ZeroDuration()) {
+      return Finish(
+          Failure("stopped before the last deliveries were recorded")
+              .Detail("Nothing is lost: the next run sends those events again.")
+              .Hint("Check %s, or raise delivery.shutdown_timeout.",
+                    context_.polls ? "for locks on the outbox's rows" : "the control store"));
+    }
     return Finish(
         Failure("stopped before %s acknowledged everything", context_.options.destination)
             .Detail("Nothing is lost: the next run sends the rest.")

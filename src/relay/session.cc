@@ -21,7 +21,8 @@ constexpr absl::Duration kBacklogAge = absl::Milliseconds(250);
 
 // After a failure, acks that are about to arrive are worth a moment: each spares a duplicate.
 constexpr absl::Duration kFailureGrace = absl::Seconds(2);
-// While we do not read, we cannot see the server ask to shut down. Hanging up releases it.
+// While we do not read, we cannot see the server ask to shut down. Hanging up releases it. Where
+// each new session would write WAL, only the side connections watch for that.
 constexpr absl::Duration kLongestStall = absl::Seconds(60);
 
 }  // namespace
@@ -88,7 +89,8 @@ void Session::CheckStalls() {
     return;
   } else if (progress.store_silence > kLongestStall) {
     WindDown(Outage("no checkpoint could be stored for %s", HumanDuration(kLongestStall)), {});
-  } else if (!reading() && now_ - last_reading_ > kLongestStall) {
+  } else if (!reading() && now_ - last_reading_ > kLongestStall &&
+             !context_.options.store_writes_wal) {
     WindDown(absl::OkStatus(), kFailureGrace);
   }
 }

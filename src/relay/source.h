@@ -71,7 +71,7 @@ class Source {
   virtual uint32_t row_version() const { return 0; }
   // It is given up, so it is neither marked nor read again.
   virtual void Skip() {}
-  // It is about to be parked, so marking it is left to the quarantine. Gives its address.
+  // It is about to be parked, so marking it is left to the quarantine. Gives its name.
   virtual std::string HandOver() { return {}; }
   // It was not dealt with, and is to be read afresh, like all after it.
   virtual void Rewind() {}

@@ -55,6 +55,7 @@ class Initialiser {
   absl::Status CheckServers();
   absl::Status CheckServersForPolling();
   absl::Status PrepareStore();
+  absl::Status NoteDestination();
   absl::Status CheckMarker();
   absl::Status FindOrCreateTables();
   absl::Status PlanTable(const outbox::TableName& name);
@@ -104,6 +105,8 @@ absl::StatusOr<report::InitReport> Initialiser::Run() {
   if (!polling()) {
     RETURN_IF_ERROR(stream_.server.slot ? SettleUnderOldSlot() : CreateSlot());
     RETURN_IF_ERROR(WriteCheckpoint());
+  } else if (!config::SendsToKafka(config()) && !options_.dry_run) {
+    RETURN_IF_ERROR(NoteDestination());
   }
   if (report_.existing_rows_sent() > 0 && marking())
     RETURN_IF_ERROR(retention::Marker(connections_).Round());
@@ -140,6 +143,8 @@ absl::Status Initialiser::CheckServers() {
   if (resuming() || (stream_.control.checkpoint && !options_.revive)) {
     return relay::JudgeContinuity(stream_.server, stream_.control.checkpoint).status();
   }
+  if (stream_.server.slot && !config::SendsToKafka(config()) && !options_.adopt)
+    return relay::SlotIsAnothers(stream_.server.origin);
   if (stream_.server.slot && !stream_.server.slot->invalidated.empty()) {
     return relay::JudgeContinuity(stream_.server, std::nullopt).status();
   }
@@ -181,6 +186,26 @@ absl::Status Initialiser::PrepareStore() {
   if (options_.dry_run) return absl::OkStatus();
   ASSIGN_OR_RETURN(relay::ControlStore* const store, connections_.Store());
   return store->Prepare();
+}
+
+// Marks do not say where their events went, so a poller for another destination than Kafka starts
+// only where this has been done.
+absl::Status Initialiser::NoteDestination() {
+  ASSIGN_OR_RETURN(const relay::ControlState control, connections_.ReadControl());
+  if (control.checkpoint &&
+      control.checkpoint->origin().destination() == config::DestinationKey(config()))
+    return absl::OkStatus();
+  if (control.checkpoint && !control.checkpoint->retired()) {
+    return ConfigError("relay %s is set up for another destination", Quoted(config().name()))
+        .Hint("Give this one a name of its own.");
+  }
+  ControlRecord record;
+  Checkpoint& note = *record.mutable_checkpoint();
+  ASSIGN_OR_RETURN(const uint64_t generation, (*connections_.Store())->Claim());
+  note.set_generation(generation);
+  note.set_retired(true);
+  note.mutable_origin()->set_destination(config::DestinationKey(config()));
+  return connections_.Write(record);
 }
 
 absl::Status Initialiser::CheckMarker() {
@@ -361,9 +386,11 @@ absl::Status Initialiser::Publish() {
 absl::Status Initialiser::CreateSlot() {
   const std::string& slot = config().postgres().slot();
   report_.add_steps("create replication slot " + slot);
-  report_.add_sql(absl::StrFormat(
-      "SELECT pg_create_logical_replication_slot(%s, 'pgoutput'%s);", postgres::Literal(slot),
-      postgres_->server_version() >= 170000 ? ", failover => true" : ""));
+  // A slot that a DBA had made would look like another destination's.
+  if (config::SendsToKafka(config()))
+    report_.add_sql(absl::StrFormat(
+        "SELECT pg_create_logical_replication_slot(%s, 'pgoutput'%s);", postgres::Literal(slot),
+        postgres_->server_version() >= 170000 ? ", failover => true" : ""));
   if (options_.dry_run) return absl::OkStatus();
   RETURN_IF_ERROR(PrepareReceipts());
   // As things stand before the rows are read, so that any change since is checked by the relay.

@@ -12,6 +12,8 @@ struct InitOptions {
   bool dry_run = false;
   // Whether to start afresh after the slot was given up on purpose.
   bool revive = true;
+  // Whether a destination other than Kafka may take a slot that has no checkpoint.
+  bool adopt = false;
   // If set, the table's layout is recognised and the configuration is written to this file.
   std::string write_config_to;
 };

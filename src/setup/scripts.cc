@@ -21,6 +21,11 @@ std::string Tool(const char* name, const Config& config) {
                          ShellWord(absl::StrJoin(config.kafka().brokers(), ",")));
 }
 
+bool HasReceipts(const Config& config) {
+  return config.source() == Config::WAL ||
+         config.delivery().on_undeliverable() == DeliveryConfig::QUARANTINE;
+}
+
 // The ACL pattern for the topics that events can go to.
 std::string EventTopics(const OutboxConfig& outbox) {
   const TopicStem stem = EventTopicStem(outbox);
@@ -79,7 +84,7 @@ std::vector<std::string> TopicCommands(const Config& config) {
   };
   std::vector<std::string> commands = {
       create(config.kafka().checkpoint_topic(), kafka::Store::TopicSettings())};
-  if (config.source() == Config::WAL)
+  if (HasReceipts(config))
     commands.push_back(create(kafka::ReceiptsTopic(config), kafka::ReceiptTopic::Settings(config)));
   return commands;
 }
@@ -102,7 +107,7 @@ std::vector<std::string> AclCommands(const Config& config) {
   std::vector<std::string> commands = {
       grant("--topic " + ShellWord(config.kafka().checkpoint_topic()), on_topics),
       grant(EventTopics(config.outbox()), on_topics)};
-  if (config.source() == Config::WAL)
+  if (HasReceipts(config))
     commands.push_back(grant("--topic " + ShellWord(kafka::ReceiptsTopic(config)), on_topics));
   if (config.delivery().guarantee() == DeliveryConfig::EXACTLY_ONCE) {
     commands.push_back(

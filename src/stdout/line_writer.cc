@@ -1,5 +1,7 @@
 #include "stdout/line_writer.h"
 
+#include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +12,7 @@
 #include <map>
 #include <mutex>
 #include <system_error>
+#include <utility>
 
 #include "base/status.h"
 
@@ -43,15 +46,32 @@ Outlet Examine(int fd) {
   return {is_file, is_file && EndsInsideLine(fd) ? "\n" : ""};
 }
 
+// How much a pipe or terminal will take without blocking once it is writable, up to the end of a
+// line if that can be done: after a stop, the next run's first line would be joined to a torn one.
+absl::StatusOr<size_t> MakeRoom(int fd, std::string_view text, const StopFlag& stop) {
+  size_t room = PIPE_BUF;
+  if (const size_t line = text.find('\n') + 1; line > room) {
+    int capacity = fcntl(fd, F_GETPIPE_SZ);
+    if (capacity > 0 && std::cmp_less(capacity, line))
+      capacity = fcntl(fd, F_SETPIPE_SZ, static_cast<int>(std::min<size_t>(line, INT_MAX)));
+    if (capacity > 0) room = capacity;
+    pollfd reader_gone{fd, 0};
+    for (int unread = 0; capacity > 0 && ioctl(fd, FIONREAD, &unread) == 0 && unread > 0 &&
+                         poll(&reader_gone, 1, 0) == 0;) {
+      if (!stop.Sleep(absl::Milliseconds(1))) return Outage("interrupted");
+    }
+  }
+  const size_t end = text.substr(0, room).rfind('\n');
+  return end == std::string_view::npos ? room : end + 1;
+}
+
 // Gives how many bytes went out, which may be none.
 absl::StatusOr<size_t> WriteSome(int fd, bool is_file, std::string_view text,
                                  const StopFlag& stop) {
-  // The descriptor may be shared with others, so it is not made non-blocking. A pipe that is
-  // writable takes this much without blocking, and in one piece.
-  if (!is_file && text.size() > PIPE_BUF) {
-    text = text.substr(0, PIPE_BUF);
-    if (const size_t end = text.rfind('\n'); end != std::string_view::npos)
-      text = text.substr(0, end + 1);
+  // The descriptor may be shared with others, so it is not made non-blocking.
+  if (!is_file) {
+    ASSIGN_OR_RETURN(const size_t room, MakeRoom(fd, text, stop));
+    text = text.substr(0, room);
   }
   std::array descriptors = {pollfd{fd, POLLOUT}, pollfd{stop.fd(), POLLIN}};
   PollUntil(descriptors, absl::InfiniteFuture());

@@ -93,6 +93,17 @@ TEST_F(PostgresStoreTest, ExpiresReceiptsAndRefusesALaterFormat) {
   ExpectError({"verify", "--receipts"}, 2, "version 2");
 }
 
+TEST_F(PostgresStoreTest, AReceiptOfOneDestinationProvesNothingForAnother) {
+  Init({"--set", "destination=stdout"});
+  InsertEvents(3);
+  CatchUp();
+  walpost().flags.insert(walpost().flags.end(), {"--set", "destination=kafka"});
+  ExpectError({"run"}, 2, "Its events go to stdout");
+  walpost().Must({"slot", "drop", "--force"});
+  walpost().Must({"init", "--existing", "send"});
+  ExpectEachOnce(3);
+}
+
 TEST_F(PostgresStoreTest, LivesInAnotherDatabase) {
   const std::string other = postgres().CreateDatabase(Unique("control"));
   SqlSession(other).Sql("CREATE SCHEMA \"Re lay\"");
@@ -123,6 +134,9 @@ TEST_F(PostgresStoreTest, IsClosedToStrangersAndNamesWhatARoleLacks) {
   EXPECT_FALSE(db().Holds("SELECT has_table_privilege($1, 'walpost_receipts', 'SELECT, INSERT')",
                           {Unique("stranger")}));
   ExpectError({"run", "--postgres", as_role}, 2, "GRANT SELECT, INSERT, UPDATE, DELETE");
+  db().Sql("GRANT INSERT ON walpost_receipts TO PUBLIC");
+  EXPECT_TRUE(absl::StrContains(walpost().Call({"doctor"}).out,
+                                "REVOKE ALL ON \"public\".\"walpost_receipts\""));
 }
 
 }  // namespace

@@ -118,7 +118,8 @@ TEST_F(PollingTest, NeedsNoReplicationAndMissesNoLateCommit) {
   db().Sql(
       "CREATE TABLE outbox (id bigserial, aggregate_id text, type text, payload jsonb, "
       "published boolean NOT NULL DEFAULT false); CREATE ROLE plain LOGIN; "
-      "GRANT SELECT, UPDATE (published) ON outbox TO plain;" +
+      "GRANT SELECT, UPDATE (published) ON outbox TO plain; REVOKE EXECUTE ON FUNCTION "
+      "pg_current_wal_lsn, pg_current_wal_insert_lsn, pg_current_wal_flush_lsn FROM PUBLIC;" +
       ReadFile(SourcePath("sql/notify.sql")));
   const std::string role = server.Url(name(), "plain");
   walpost().Must({"init", "--postgres", role, "--set", "source=poll"});
@@ -130,7 +131,7 @@ TEST_F(PollingTest, NeedsNoReplicationAndMissesNoLateCommit) {
   walpost().Must({"run", "--postgres", role, "--until-caught-up"});
   Process& poller = walpost().Start({"run", "--postgres", role});
   late.Sql("COMMIT");
-  ASSERT_TRUE(WaitFor([&] { return db().Holds("SELECT bool_and(published) FROM outbox"); }));
+  walpost().Must({"drain", "--postgres", role});
   EXPECT_EQ(poller.Terminate().exit_code, 0);
   const std::vector<KafkaRecord> records = kafka().Read(Topic());
   ASSERT_EQ(records.size(), 2);
@@ -223,6 +224,9 @@ TEST_F(PollingTest, QuarantinesAKeyAndMarksItsRowsOnlyAsTheyLeave) {
   EXPECT_EQ(Unsent(), 4);
   EXPECT_NE(walpost().Must({"verify", "--json"}).out.find(R"("parked":4)"), std::string::npos);
 
+  // A parked row stays parked, whatever becomes of its version.
+  db().Sql("UPDATE outbox SET type = type");
+  db().Sql("VACUUM FULL outbox");
   // What is parked blocks its key with quarantine off too, and only one poller serves.
   const Args halting = {"run", "--set", "delivery.on_undeliverable=halt"};
   Process& first = walpost().Start(halting);
@@ -242,6 +246,47 @@ TEST_F(PollingTest, QuarantinesAKeyAndMarksItsRowsOnlyAsTheyLeave) {
   for (const KafkaRecord& record : kafka().Read(Topic())) numbers.push_back(NumberOf(record));
   EXPECT_EQ(numbers, (std::vector{2, 4, 6, 0, 1, 3, 5}));
   EXPECT_NE(walpost().Must({"verify", "--json"}).out.find(R"("skipped":1)"), std::string::npos);
+}
+
+TEST_F(PollingTest, AnUpdateDoesNotPassForADelivery) {
+  Init();
+  InsertEvents(1);
+  walpost().Must({"pause"});
+  Process& drain = walpost().Start({"drain", "--timeout", "5s"});
+  ASSERT_TRUE(WaitFor([&] { return drain.err().find("waiting") != std::string::npos; }));
+  db().Sql("UPDATE outbox SET type = type");
+  EXPECT_EQ(drain.Wait().exit_code, 1);
+}
+
+TEST_F(PollingTest, OutlastsANewTableAndNamesATriggerThatUndoesMarks) {
+  Init();
+  Process& poller = walpost().Start();
+  InsertEvents(1);
+  ASSERT_TRUE(AwaitUnsent(0));
+  db().Sql("DROP TABLE outbox; " + ReadFile(SourcePath("sql/outbox.sql")) +
+           ReadFile(SourcePath("sql/sent_marker.sql")) +
+           "CREATE FUNCTION undo() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN OLD; END';"
+           "CREATE TRIGGER undo BEFORE UPDATE ON outbox FOR EACH ROW EXECUTE FUNCTION undo()");
+  InsertEvents(1);
+  ASSERT_TRUE(WaitFor([&] { return poller.err().find("changed none") != std::string::npos; }));
+  db().Sql("DROP TRIGGER undo ON outbox");
+  EXPECT_TRUE(AwaitUnsent(0));
+}
+
+TEST_F(PollingTest, AnEventThatWasSentToAnotherTopicIsDelivered) {
+  walpost().Must({"init", "--create-table", "--set", "source=poll", "--set",
+                  "delivery.on_undeliverable=quarantine"});
+  kafka().CreateTopic(Topic(), 1, {{"max.message.bytes", "2000"}});
+  const std::string id = db().Value(
+      "INSERT INTO outbox (aggregatetype, aggregateid, type, payload) VALUES ($1, 'k', 'Big', "
+      "to_jsonb(repeat('x', 3000))) RETURNING id",
+      {Unique("order")});
+  walpost().Must({"run", "--until-caught-up"});
+  walpost().Must({"quarantine", "retry", id, "--to-topic", Topic("large")});
+  walpost().Must({"run", "--until-caught-up"});
+  EXPECT_EQ(Unsent(), 0);
+  EXPECT_EQ(kafka().Read(Topic("large")).size(), 1);
+  walpost().Must({"verify"});
 }
 
 TEST_F(PollingTest, RefusesWhatItCannotDo) {

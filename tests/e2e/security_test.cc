@@ -227,6 +227,20 @@ TEST_F(SecurityTest, TheAclsThatInitListsAndTheShippedRoleSuffice) {
   db().Sql("GRANT DELETE ON outbox TO " + name());
   walpost().Must({"prune", "--older-than", "0s"});
   EXPECT_EQ(db().Number("SELECT count(*) FROM outbox"), 0);
+
+  // A role that may only write learns neither a topic's limits nor, at first, that one is missing.
+  ASSERT_EQ(RunKafkaTool(cluster, "AclCommand",
+                         {"--add", "--allow-principal", "User:relay", "--topic", "bare.",
+                          "--resource-pattern-type", "prefixed", "--operation", "Write"})
+                .exit_code,
+            0);
+  cluster.CreateTopic("bare.large", 1, {{"max.message.bytes", "8000000"}});
+  db().Sql(
+      "INSERT INTO outbox (aggregatetype, aggregateid, type, payload) VALUES "
+      "('large', 'k', 'T', to_jsonb(repeat('x', 1500000))), ('missing', 'k', 'T', '1')");
+  ExpectError({"run", "--until-caught-up", "--set", "outbox.topic=bare.{aggregatetype}"}, 4,
+              "\"bare.missing\" does not exist");
+  EXPECT_EQ(cluster.Await("bare.large", 1).size(), 1);
 }
 
 }  // namespace

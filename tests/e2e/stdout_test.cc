@@ -50,6 +50,7 @@ TEST_F(StdoutTest, PrintsEachEventOnceAndServesTheCommands) {
   }
   EXPECT_EQ(NumbersIn(walpost_.Must({"replay", "--id", id, "--yes"}).out), Numbers{2});
 
+  EXPECT_EQ(walpost_.Must({"verify", "--repair"}).out, "");
   InsertEvents(1);
   db().Sql("SELECT pg_drop_replication_slot($1)", {name()});
   EXPECT_EQ(walpost_.Call({"run"}).exit_code, 3);
@@ -95,13 +96,22 @@ TEST_F(StdoutTest, BeginsANewLineAfterATornOne) {
 }
 
 TEST_F(StdoutTest, TakesNoSlotThatFeedsAnotherDestination) {
-  db().Sql(ReadFile(SourcePath("sql/outbox.sql")) + "CREATE PUBLICATION walpost FOR TABLE outbox");
+  db().Sql(ReadFile(SourcePath("sql/outbox.sql")) + ReadFile(SourcePath("sql/sent_marker.sql")) +
+           "CREATE PUBLICATION walpost FOR TABLE outbox");
   db().Sql("SELECT pg_create_logical_replication_slot($1, 'pgoutput')", {name()});
   InsertEvents(1);
-  const Outcome refused =
-      walpost_.Call({"run", "--postgres", url(), "--slot", name(), "--set", "destination=stdout"});
-  EXPECT_EQ(refused.exit_code, 2) << refused;
-  EXPECT_EQ(refused.out, "");
+  walpost_.flags = {"--postgres", url(), "--slot", name(), "--set", "destination=stdout"};
+  for (const Args& args :
+       {Args{"run"}, Args{"run", "--init"}, Args{"init", "--existing", "skip"},
+        Args{"run", "--set", "source=poll", "--set", "outbox.columns.sent=sent_at", "--set",
+             "outbox.columns.created=created_at"}}) {
+    const Outcome refused = walpost_.Call(args);
+    EXPECT_EQ(refused.exit_code, 2) << refused;
+    EXPECT_NE(refused.err.find("is not set up for"), std::string::npos) << refused;
+    EXPECT_EQ(refused.out, "");
+  }
+  walpost_.Must({"init", "--adopt"});
+  EXPECT_EQ(CatchUp(), Numbers{1});
 }
 
 }  // namespace

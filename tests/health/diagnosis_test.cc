@@ -54,6 +54,7 @@ DoctorFacts SoundFacts() {
   const TopicFacts topic{
       .name = "orders",
       .info = kafka::TopicInfo{.partitions = 3, .replicas = 3, .fewest_in_sync = 3, .brokers = 3},
+      .settings_known = true,
       .min_in_sync = 2,
       .max_bytes = 1000};
   return {.observed = {.server = Server(100),

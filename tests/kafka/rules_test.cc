@@ -133,6 +133,15 @@ TEST(LoginErrorTest, SaysWhichSideRefusedAndWhy) {
   }
 }
 
+TEST(LoginErrorTest, ALoginThatFailsForAPassingReasonIsNone) {
+  for (const char* text :
+       {"SASL PLAIN mechanism handshake failed: Local: Broker transport failure",
+        "SASL authentication error: [0a1b]: Too many connects",
+        "Failed to acquire SASL OAUTHBEARER token: kafka.token_command printed nothing"}) {
+    EXPECT_TRUE(LoginError(RD_KAFKA_RESP_ERR__AUTHENTICATION, text, X509_V_OK).ok()) << text;
+  }
+}
+
 TEST(LoginErrorTest, AConnectionThatMerelyDropsIsNone) {
   for (const rd_kafka_resp_err_t code : {RD_KAFKA_RESP_ERR__SSL, RD_KAFKA_RESP_ERR__TRANSPORT})
     EXPECT_TRUE(LoginError(code, "Receive failed: Connection reset by peer", X509_V_OK).ok());

@@ -89,7 +89,8 @@ std::vector<relay::PolledRow> Database::Table::Select(const Poller& poller,
   for (const auto& [number, event] : database_.disk.unmarked) {
     const size_t share = event->key.empty() ? 0 : static_cast<size_t>(event->key.back()) % kShares;
     if (database_.shares_.at(share) != &poller || left_out.contains(event->id)) continue;
-    relay::PolledRow& row = rows.emplace_back(relay::PolledRow{.address = event->id});
+    relay::PolledRow& row =
+        rows.emplace_back(relay::PolledRow{.address = event->id, .name = event->id});
     row.fault = MapEvent(*event, row.record);
     if (rows.size() == limit) break;
   }

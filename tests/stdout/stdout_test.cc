@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <gtest/gtest.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
@@ -42,9 +43,23 @@ TEST(JsonLineTest, WritesOtherBytesAsBase64UnderAnotherName) {
       "\n");
 }
 
-TEST(LineWriterTest, FinishesAnInterruptedLineFirstAndNeverCountsIt) {
+TEST(LineWriterTest, LeavesNoPartOfALongLineInAPipe) {
   std::array<int, 2> ends{};
   ASSERT_EQ(pipe2(ends.data(), O_CLOEXEC), 0);
+  const std::string line = std::string(300'000, 'x') + "\n";
+  StopFlag stop;
+  EXPECT_TRUE(
+      Outage.Is(WriteLines(ends[1], line + line + line, stop, [&](size_t) { stop.Raise(); })));
+  close(ends[1]);
+  std::string received(3 * line.size(), '\0');
+  received.resize(read(ends[0], received.data(), received.size()));
+  close(ends[0]);
+  EXPECT_TRUE(received == line);
+}
+
+TEST(LineWriterTest, FinishesAnInterruptedLineFirstAndNeverCountsIt) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
   const std::string start = "short\n" + std::string(1 << 20, 'x') + "\n";
   std::string received;
   std::array<char, 4096> block{};

@@ -13,13 +13,15 @@ namespace walpost::postgres {
 namespace {
 
 constexpr const char* kAdd = R"sql(
-INSERT INTO {receipts} (relay, stored_at, format_version, kind, oldest_us, newest_us, receipts)
-VALUES ($1, $2, $3, $4, $5, $6, $7))sql";
+INSERT INTO {receipts}
+  (relay, destination, stored_at, format_version, kind, oldest_us, newest_us, receipts)
+VALUES ($1, {destination}, $2, $3, $4, $5, $6, $7))sql";
 
 constexpr char kDeclare[] = R"sql(
 DECLARE batches NO SCROLL CURSOR FOR
 SELECT format_version, kind, oldest_us, newest_us, receipts FROM {receipts}
-WHERE relay = $1 AND stored_at %s $2 AND coalesce(oldest_us <= $4 AND newest_us >= $3, true)
+WHERE relay = $1 AND destination = {destination} AND stored_at %s $2
+  AND coalesce(oldest_us <= $4 AND newest_us >= $3, true)
 ORDER BY stored_at, id)sql";
 // A batch is at most a megabyte of text.
 constexpr const char* kFetch = "FETCH 16 IN batches";
@@ -34,9 +36,11 @@ DELETE FROM {receipts} WHERE relay = $1 AND stored_at < $2 AND stored_at <= coal
 constexpr const char* kJoin = R"sql(
 WITH small AS (
   DELETE FROM {receipts} WHERE relay = $1 AND stored_at > $2 AND stored_at <= $3
-    AND format_version = 1 AND length(receipts) BETWEEN 1 AND 700 RETURNING *)
-INSERT INTO {receipts} (relay, stored_at, format_version, kind, oldest_us, newest_us, receipts)
-SELECT $1, max(stored_at), 1, kind, min(oldest_us), max(newest_us),
+    AND destination = {destination} AND format_version = 1
+    AND length(receipts) BETWEEN 1 AND 700 RETURNING *)
+INSERT INTO {receipts}
+  (relay, destination, stored_at, format_version, kind, oldest_us, newest_us, receipts)
+SELECT $1, {destination}, max(stored_at), 1, kind, min(oldest_us), max(newest_us),
        string_agg(receipts, ''::bytea ORDER BY stored_at, id)
 FROM small GROUP BY kind, oldest_us IS NULL, date_trunc('minute', stored_at))sql";
 
@@ -123,9 +127,10 @@ absl::Status ReceiptTable::Read(const relay::ReceiptQuery& query,
 absl::StatusOr<absl::Time> ReceiptTable::KeptSince() {
   ASSIGN_OR_RETURN(const bool exist, tables_.Exist());
   if (!exist) return absl::InfiniteFuture();
-  ASSIGN_OR_RETURN(const Result oldest,
-                   tables_.Query("SELECT (extract(epoch FROM min(stored_at)) * 1000000)::bigint "
-                                 "FROM {receipts} WHERE relay = $1"));
+  ASSIGN_OR_RETURN(
+      const Result oldest,
+      tables_.Query("SELECT (extract(epoch FROM min(stored_at)) * 1000000)::bigint "
+                    "FROM {receipts} WHERE relay = $1 AND destination = {destination}"));
   return oldest[0].IsNull(0) ? absl::InfiniteFuture() : absl::FromUnixMicros(oldest[0].Int(0));
 }
 

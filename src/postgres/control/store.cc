@@ -19,7 +19,7 @@ constexpr absl::Duration kLookInterval = absl::Seconds(5);
 constexpr const char* kPut = R"sql(
 INSERT INTO {control} AS old VALUES ($1, sha256($2::bytea), $2, $3, 1, $4)
 ON CONFLICT (relay, key_hash) DO UPDATE SET revision = old.revision + 1, record = excluded.record
-RETURNING revision, CASE WHEN generation IS NULL THEN pg_notify($5, '') END)sql";
+RETURNING revision)sql";
 
 constexpr const char* kVersion = R"sql(
 SELECT count(*) || ' ' || coalesce(sum(revision), 0) FROM {control}
@@ -69,7 +69,9 @@ absl::StatusOr<uint64_t> Store::Put(const ControlRecord& record) {
   std::optional<std::string> generation;
   if (record.has_checkpoint()) generation = absl::StrCat(record.checkpoint().generation());
   ASSIGN_OR_RETURN(const Result put,
-                   tables_.Query(kPut, {ToBytea(key), generation, ToBytea(value), channel_}));
+                   tables_.Query(kPut, {ToBytea(key), generation, ToBytea(value)}));
+  if (!record.has_checkpoint() && record.body_case() != ControlRecord::BODY_NOT_SET)
+    Notify("").IgnoreError();
   return put[0].Int(0);
 }
 
@@ -77,6 +79,7 @@ absl::StatusOr<uint64_t> Store::Claim() {
   RETURN_IF_ERROR(Prepare());
   tables_.Pin();
   ASSIGN_OR_RETURN(const uint64_t claims, Put({}));
+  claimed_ = true;
   // The claim's row may have been deleted by hand.
   ASSIGN_OR_RETURN(const Result highest,
                    tables_.Query("SELECT max(generation) FROM {control} WHERE relay = $1"));
@@ -88,9 +91,10 @@ absl::Status Store::Tidy() {
   return receipts_.Tidy();
 }
 
-absl::Status Store::Hurry(Lsn position) {
+// In a transaction of its own: one that waited for a standby would hold up everybody's NOTIFY.
+absl::Status Store::Notify(const std::string& payload) {
   ASSIGN_OR_RETURN(Connection* const connection, tables_.Connect());
-  return connection->Execute("SELECT pg_notify($1, $2)", {channel_, position.ToString()});
+  return connection->Notify(channel_, payload);
 }
 
 absl::StatusOr<std::optional<relay::ControlState>> Store::Follow(const Wakeup& interrupt) {
@@ -107,6 +111,7 @@ absl::StatusOr<std::optional<relay::ControlState>> Store::Follow(const Wakeup& i
   for (const Connection::Notification& note : notes)
     awaited_ = Lsn::Parse(note.payload).value_or(awaited_);
   ASSIGN_OR_RETURN(const std::string version, ReadVersion());
+  if (claimed_ && version.starts_with("0 ")) return Outage("the control store has been emptied");
   if (version == version_told_ && awaited_ == before) return std::nullopt;
   return Read();
 }

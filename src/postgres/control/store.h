@@ -22,7 +22,7 @@ class Store final : public relay::ControlStore {
   absl::Status Write(const ControlRecord& record) override { return Put(record).status(); }
   absl::Status Tidy() override;
   absl::StatusOr<std::optional<relay::ControlState>> Follow(const Wakeup& interrupt) override;
-  absl::Status Hurry(Lsn position) override;
+  absl::Status Hurry(Lsn position) override { return Notify(position.ToString()); }
 
   absl::Status PrepareReceipts() override { return receipts_.Prepare(); }
   absl::Status AddReceipts(std::span<const ReceiptBatch> batches) override {
@@ -39,6 +39,7 @@ class Store final : public relay::ControlStore {
 
   // Gives how often the record's key has been written.
   absl::StatusOr<uint64_t> Put(const ControlRecord& record);
+  absl::Status Notify(const std::string& payload);
   // Changes whenever anything but a checkpoint does.
   absl::StatusOr<std::string> ReadVersion();
 
@@ -47,6 +48,7 @@ class Store final : public relay::ControlStore {
   const std::string channel_;
   std::string version_told_;
   Lsn awaited_;
+  bool claimed_ = false;
   std::optional<absl::Time> next_look_;  // Set once it listens.
 };
 

@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "config/control.h"
 #include "postgres/conninfo.h"
 #include "postgres/quote.h"
 #include "postgres/row_security.h"
@@ -75,27 +76,29 @@ absl::StatusOr<Connection*> ControlTables::Connect() {
   absl::StatusOr<Connection> opened = ConnectToStore(config_, stop_, timeout_);
   if (!opened.ok())
     return config_.control().url().empty() ? opened.status() : BlamingControlUrl(opened.status());
-  found_ = false;
+  found_for_.reset();
   return &connection_.emplace(*std::move(opened));
 }
 
-absl::StatusOr<bool> ControlTables::Exist() {
+absl::StatusOr<bool> ControlTables::Exist(RowUse use) {
   ASSIGN_OR_RETURN(Connection* const connection, Connect());
-  if (found_) return true;
+  if (found_for_ >= use) return true;
   const std::string& schema = config_.control().schema();
   ASSIGN_OR_RETURN(const Result tables, connection->Query(kFind, {schema}));
   for (const Result::Row table : tables) {
     // A policy could make it seem that there is no checkpoint.
-    RETURN_IF_ERROR(RequireEveryRow(*connection, {table.Oid(0), schema, table.Text(1)}).status());
+    RETURN_IF_ERROR(
+        RequireEveryRow(*connection, {table.Oid(0), schema, table.Text(1)}, use).status());
   }
-  if (tables.size() != 1) return found_ = !tables.empty();
+  if (tables.size() == 2) found_for_ = use;
+  if (tables.size() != 1) return !tables.empty();
   return ConfigError("only one of tables %s and %s exists", Printable(control_),
                      Printable(receipts_))
       .Hint("Restore the other, or run share/walpost/sql/control.sql to make an empty one.");
 }
 
 absl::Status ControlTables::Create() {
-  ASSIGN_OR_RETURN(const bool exist, Exist());
+  ASSIGN_OR_RETURN(const bool exist, Exist(RowUse::kAll));
   if (exist) return absl::OkStatus();
   ASSIGN_OR_RETURN(Connection* const connection, Connect());
   // IF NOT EXISTS does not wait for another session that is making the same table.
@@ -121,11 +124,21 @@ absl::StatusOr<Result> ControlTables::Query(const std::string& sql,
   ASSIGN_OR_RETURN(Connection* const connection, Connect());
   parameters.emplace(parameters.begin(), config_.name());
   absl::StatusOr<Result> result = connection->Query(
-      absl::StrReplaceAll(sql, {{"{control}", control_}, {"{receipts}", receipts_}}), parameters);
+      absl::StrReplaceAll(sql, {{"{control}", control_},
+                                {"{receipts}", receipts_},
+                                {"{destination}", Literal(config::DestinationKey(config_))}}),
+      parameters);
   if (ConfigError.Is(result.status())) {
     // A relay that starts afresh finds the tables gone, and says what that means.
-    found_ = false;
+    found_for_.reset();
     return Outage("the control tables have changed: %s", MessageOf(result.status()));
+  }
+  if (Outage.Is(result.status()) && !stop_.raised()) {
+    return Error(WithContext(result.status(), "control store"))
+        .Hint(
+            "Check that its server is up and takes writes, and look for a lock on %s or a missing "
+            "synchronous standby.",
+            Printable(control_));
   }
   if (!AccessError.Is(result.status())) return result;
   return Error(result.status())

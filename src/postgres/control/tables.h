@@ -4,6 +4,7 @@
 #include <string>
 
 #include "postgres/connection.h"
+#include "postgres/row_security.h"
 #include "walpost/config.pb.h"
 
 namespace walpost::postgres {
@@ -21,9 +22,11 @@ class ControlTables {
   // Another connection might reach another server, where a generation means something else.
   void Pin() { pinned_ = true; }
 
-  absl::StatusOr<bool> Exist();
+  // Fails if row-level security is in the way of that use.
+  absl::StatusOr<bool> Exist(RowUse use = RowUse::kRead);
   absl::Status Create();
-  // In `sql`, {control} and {receipts} stand for the tables, and $1 for the relay's name.
+  // In `sql`, {control} and {receipts} stand for the tables, $1 for the relay's name, and
+  // {destination} for its destination.
   absl::StatusOr<Result> Query(const std::string& sql, Connection::Parameters parameters = {});
 
   const Config& config() const { return config_; }
@@ -39,7 +42,7 @@ class ControlTables {
   const std::string receipts_;
   std::optional<Connection> connection_;
   bool pinned_ = false;
-  bool found_ = false;
+  std::optional<RowUse> found_for_;
 };
 
 }  // namespace walpost::postgres

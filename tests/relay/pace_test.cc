@@ -1,6 +1,7 @@
-#include "relay/idle_pace.h"
-
 #include <gtest/gtest.h>
+
+#include "relay/idle_pace.h"
+#include "relay/transaction_window.h"
 
 namespace walpost::relay {
 namespace {
@@ -35,6 +36,23 @@ TEST(IdlePaceTest, FollowsMuchWalWithTwoMoreCheckpoints) {
     pace.NoteCheckpoint(pace.interval());
   }
   EXPECT_EQ(pace.interval(), kNever);
+}
+
+TEST(TransactionWindowTest, GrowsOnlyWhileItLimitsQuickCommitsAndShrinksAfterSlowOnes) {
+  TransactionWindow window(5 << 20);
+  window.NoteCommit(absl::Milliseconds(5));
+  EXPECT_EQ(window.bytes(), 2 << 20);
+  for (const size_t expected : {4 << 20, 5 << 20}) {
+    window.NoteFull();
+    window.NoteCommit(absl::Milliseconds(5));
+    EXPECT_EQ(window.bytes(), expected);
+  }
+  window.NoteAbort(absl::Seconds(1));
+  EXPECT_EQ(window.bytes(), 5 << 20);
+  window.NoteCommit(absl::Seconds(20));
+  EXPECT_EQ(window.bytes(), 5 << 18);
+  for (int i = 0; i < 20; ++i) window.NoteAbort(absl::Seconds(60));
+  EXPECT_EQ(window.bytes(), 16 << 10);
 }
 
 }  // namespace
