@@ -108,6 +108,7 @@ std::vector<Scenario> Features() {
   return {
       {.name = "plain", .title = "No feature", .load = Hundreds(), .rivals = {}},
       Feature("exactly-once", "Exactly once", {{"delivery.guarantee", "exactly_once"}}),
+      Feature("postgres-store", "Control store in PostgreSQL", {{"control.store", "postgres"}}),
       Feature("http", "HTTP endpoint", {{"http.listen", test::LoopbackAddress(test::FreePort())}}),
       Feature("cloudevents", "CloudEvents headers", {{"outbox.envelope", "cloudevents"}}),
       Feature("protobuf", "Protobuf envelope", {{"outbox.envelope", "protobuf"}}),

@@ -214,9 +214,9 @@ TEST_F(PollingTest, QuarantinesAKeyAndMarksItsRowsOnlyAsTheyLeave) {
   db().Sql(ReadFile(SourcePath("sql/quarantine.sql")) +
            "ALTER TABLE walpost_quarantine DROP polled_row");
   kafka().CreateTopic(Topic(), 1, {{"max.message.bytes", "1000100"}});
-  const std::string big = db().Value(
+  db().Sql(
       "INSERT INTO outbox (aggregatetype, aggregateid, type, payload) VALUES ($1, 'key-1', 'Big', "
-      "jsonb_build_object('n', 0, 'padding', repeat('x', 1100000))) RETURNING id",
+      "jsonb_build_object('n', 0, 'padding', repeat('x', 1100000)))",
       {Unique("order")});
   const std::string poison = InsertPoison();
   InsertEvents(4, 2);

@@ -36,7 +36,7 @@ void Exercise(const std::string& text) {
         << *value;
   }
   Record record;
-  Show(expanding.mapper->MapMessage("p", text, kOrigin, record), record);
+  Show(expanding.mapper->MapMessage("p", text, kCommit, record), record);
 
   format::ParseKeySet(text).IgnoreError();
   for (const std::string& path : {text, std::string("a.b"), std::string("*[0]")}) {

@@ -64,7 +64,7 @@ void Measure(const std::string& name, const Config& config, const std::string& t
     allocations = 0;
     const absl::Time start = absl::Now();
     for (int i = 0; i < events; ++i) {
-      CHECK(table.binding->Map(rows[i % rows.size()], kOrigin, table.record).ok());
+      CHECK(table.binding->Map(rows[i % rows.size()], kCommit, table.record).ok());
     }
     best = std::min(best, absl::Now() - start);
   }

@@ -102,7 +102,7 @@ absl::Status ControlTables::Create() {
   if (exist) return absl::OkStatus();
   ASSIGN_OR_RETURN(Connection* const connection, Connect());
   // IF NOT EXISTS does not wait for another session that is making the same table.
-  const absl::Status created = connection->Execute(
+  absl::Status created = connection->Execute(
       "SELECT pg_advisory_xact_lock(hashtext('walpost control')); " + ControlTablesSql(config_));
   if (AccessError.Is(created) || ConfigError.Is(created)) {
     return ConfigError("could not create the control table %s", Printable(control_))

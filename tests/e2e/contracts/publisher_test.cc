@@ -23,8 +23,8 @@ class PublisherContract : public ContractTest {
     } else {
       kafka().CreateTopic(Topic(), 3);
       const Config config = Configure({"destination=" + GetParam()});
-      publisher_ =
-          service::RealWiring().destination(config).publisher([config] { return config; }, wakeup_);
+      publisher_ = service::RealWiring().destination(config).publisher(
+          [held = Config(config)] { return held; }, wakeup_);
     }
     Open();
   }

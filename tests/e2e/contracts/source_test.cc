@@ -31,7 +31,7 @@ class SourceContract : public ContractTest {
     walpost().Must({"init", "--create-table", "--set", "source=" + GetParam()});
     const Config config = Configure({"source=" + GetParam(), "outbox.columns.created=created_at",
                                      polls() ? "outbox.columns.sent=sent_at" : "source=wal"});
-    const ConfigProvider provider = [config] { return config; };
+    const ConfigProvider provider = [held = Config(config)] { return held; };
     mapper_ = service::MakeMapper(config).value();
     if (polls()) {
       table_ = std::make_unique<polling::TableWorker>(provider, *mapper_, wakeup_, stop_);
