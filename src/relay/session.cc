@@ -96,7 +96,8 @@ void Session::CheckStalls() {
 }
 
 absl::Time Session::deadline() const {
-  if (ended() || (reading() && supply_ == Supply::kMore)) return absl::InfinitePast();
+  if (ended() || (winding_down() && drained()) || (reading() && supply_ == Supply::kMore))
+    return absl::InfinitePast();
   return std::min({end_by_, dispatcher_.deadline(),
                    checkpointer_.sealed() ? absl::InfiniteFuture() : CheckpointDue(),
                    supply_ == Supply::kLost ? absl::InfiniteFuture() : feedback_.deadline()});

@@ -52,6 +52,14 @@ TEST(Relay, AStandbyTakesOverWithinTwoSeconds) {
   EXPECT_TRUE(world.Reaches(second, State::kStreaming, Seconds(2)));
 }
 
+TEST(Relay, EndsAtItsTargetWithoutWaitingForOtherNews) {
+  CheckedWorld world({.ends_by_itself = true});
+  world.Insert("a");
+  const Process& relay = world.Start();
+  EXPECT_TRUE(world.RunUntil([&] { return !relay.running(); }, Milliseconds(500)));
+  EXPECT_EQ(world.ExitCodeOf(relay), 0);
+}
+
 TEST(Relay, AStopThatKafkaOutlastsFailsAndLeavesTheSlot) {
   CheckedWorld world;
   Process& relay = world.Start();
