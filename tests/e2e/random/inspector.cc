@@ -91,8 +91,6 @@ void Inspector::CheckRows() {
     return guarded(event) && !rows.contains(event.number);
   };
   const EventFilter marked = [&](const Event& event) {
-    // Only its mark keeps a poller from taking a dropped row again. It must still not be removed.
-    if (event.dropped && stage_.setup.poll) return false;
     return guarded(event) && rows.contains(event.number) && rows.at(event.number);
   };
   if (!stage_.oracle.Where(removed).empty()) RequireArrived("an unsent row was removed", removed);

@@ -187,7 +187,6 @@ bool Operator::EmptyQuarantine() {
     if (!has_problem) continue;
     if (event->flaw == Flaw::kNone) throw Violation("a sound event is called undeliverable", id);
     if (!stage_.setup.mends) {
-      event->dropped = true;
       GiveUp(*event, {"quarantine", "drop"}, id);
     } else if (event->flaw == Flaw::kTooLarge) {
       consumer_.RaiseSizeLimit();

@@ -33,7 +33,6 @@ struct Event {
   Route route = Route::kSlot;
   Row row = Row::kKept;
   GivenUp given_up = GivenUp::kNo;
-  bool dropped = false;      // From quarantine.
   bool passed = false;       // By `slot advance --force`: only `verify` has to miss it.
   bool in_gap = false;       // The slot lost it, and `recover` has not run since.
   bool may_be_late = false;  // It may follow later events of its key.
